@@ -1,0 +1,1 @@
+"""The forecasting library: arrays in, arrays out."""

@@ -1,0 +1,6 @@
+class ModelError(ValueError):
+    """Settings or data that no model can be made from. The message names the cause and the remedy."""
+
+
+class DivergedError(ModelError):
+    """Training produced numbers that are not finite."""
