@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+from typing import ClassVar
+
+
+class IngestError(ValueError):
+    """Data that cannot be read. The message names the cause, the place and the remedy."""
+
+    status: ClassVar[int] = 422
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        line: int | None = None,
+        column: str | None = None,
+        value: str | None = None,
+        option: str | None = None,
+        choices: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(message)
+        given = {"line": line, "column": column, "value": value, "option": option, "choices": choices}
+        self.fields: dict[str, object] = {name: field for name, field in given.items() if field is not None}
+
+
+class TooLargeError(IngestError):
+    status = 413
+
+
+def quoted(names: Sequence[str], most: int = 12) -> str:
+    """Users' text for a message, bounded in length."""
+    shown = ", ".join(f"'{name if len(name) <= 80 else name[:77] + '...'}'" for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,49 @@
+"""What a dataset remembers of its first file, so that later rows are read the same way."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from tempocast.models.calendar import Calendar
+from tempocast.models.series import Column
+from tempocast.service.ingest.options import ReadOptions
+
+ID, TIME, TARGET = "unique_id", "ds", "y"
+
+Shape = Literal["long", "column_per_series", "column_per_period"]
+
+
+class Roles(BaseModel):
+    """The source columns, by the part that they play."""
+
+    model_config = ConfigDict(frozen=True)
+
+    time: tuple[str, ...] = (TIME,)
+    id: tuple[str, ...] = (ID,)
+    target: tuple[str, ...] = (TARGET,)  # each of several is a series of its own
+    ignored: tuple[str, ...] = ()
+
+
+class Layout(BaseModel):
+    """`Layout(calendar=..., columns=...)` is enough to read rows that use the canonical names."""
+
+    model_config = ConfigDict(frozen=True)
+
+    calendar: Calendar
+    columns: tuple[Column, ...] = ()  # the covariates; an append only adds categories, at the end
+    shape: Shape = "long"
+    roles: Roles = Roles()
+    options: ReadOptions = ReadOptions()  # those given, and what the file settled
+    sole_id: str | None = None  # the series that rows without an id belong to
+    snap: bool = False  # times lie anywhere in their period, like the last trading day of a month
+    covered: int | None = None  # when empty periods are zeros: the last position that any upload has reached
+    unfinished: int | None = None  # the position of a last sum whose period the rows cover only in part
+
+    @property
+    def fills_zeros(self) -> bool:
+        return self.options.fill == "zero" or (self.options.fill is None and self.sums)
+
+    @property
+    def sums(self) -> bool:
+        """Whether more rows for a stored period can be added to its value."""
+        return self.options.aggregate in ("sum", "count")
