@@ -1,0 +1,43 @@
+"""All that is stored with a model's weights, as JSON."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from tempocast.models.blueprint import Blueprint
+
+
+class Errors(BaseModel):
+    sql: float = Field(description="Scaled quantile loss over the nine deciles; lower is better.")
+    mase: float = Field(description="Absolute error of the median, over the series' seasonal-naive error in training.")
+    coverage: float = Field(description="Share of values inside the 80% interval.")
+
+
+class Scores(Errors):
+    """Errors on the latest rows, made before the model had trained on them."""
+
+    seasonal_naive: Errors
+    series: int
+    windows: int
+
+    @property
+    def relative_sql(self) -> float | None:
+        return self.sql / self.seasonal_naive.sql if self.seasonal_naive.sql else None
+
+
+class Training(BaseModel):
+    device: str
+    steps: int
+    seconds: float
+    series: int
+    points: int
+
+
+class Card(BaseModel):
+    format: Literal[1] = 1
+    blueprint: Blueprint
+    moments: list[tuple[float, float]] = Field(description="Mean and deviation of each encoded covariate.")
+    widening: tuple[float, float] = Field((1.0, 1.0), description="Calibration below and above the median.")
+    scores: Scores | None = None
+    notes: list[str] = []
+    training: Training | None = None

@@ -1,0 +1,92 @@
+"""The data that networks train on, and the two phases of their training."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from tempocast.models import sampling, synthetic
+from tempocast.models.card import Card
+from tempocast.models.holdout import Holdout
+from tempocast.models.learner import Learner
+from tempocast.models.outlook import Lookout
+from tempocast.models.pool import Pool
+from tempocast.models.recipe import Recipe
+from tempocast.models.series import Integers, Series
+from tempocast.models.smoothers import Smoothers
+
+WARM_UP_STEPS = 15
+CHECKS = 8
+PATIENCE = 3  # checks in a row that are worse than the best
+TOLERANCE = 0.05  # over the root of the number of windows: what a check may lose to noise
+
+Tick = Callable[[int], None]  # told how many of the planned steps have just been done or dropped
+
+
+class Course:
+    def __init__(
+        self,
+        card: Card,
+        series: Sequence[Series],
+        segment: int,
+        holdout: Holdout | None,
+        recipe: Recipe,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self.recipe, self.random, self.device = recipe, np.random.default_rng(seed), device
+        points = [int((~np.isnan(one.y)).sum()) for one in series]
+        scarce = sum(min(count, segment) for count in points) < 10 * recipe.prior_points
+        invented = synthetic.invent(card.blueprint, list(series), seed) if scarce else []
+        self.shares = sampling.shares(points, len(invented), recipe)
+        ends = np.array([one.stop - 1 for one in [*series, *invented]])
+        cutoffs = ends.copy()
+        if holdout:
+            cutoffs[: len(series)] = holdout.cutoff
+        smoothers = Smoothers(card.blueprint, card.moments)
+        self.pool = Pool(smoothers, [*series, *invented], segment, cutoffs, device)
+        self.lookout = Lookout(card.blueprint, smoothers.constants).to(device)
+        self.before, self.whole = self._crops(cutoffs), self._crops(ends)
+        self.validation = sampling.validation_crops(self.pool, len(series), holdout, self.random) if holdout else []
+        windows = len(self.validation) / card.blueprint.horizon
+        self.tolerance = TOLERANCE / max(windows, 1) ** 0.5
+
+    def _crops(self, cutoffs: Integers) -> torch.Tensor:
+        crops = sampling.training_crops(self.pool, self.pool.rows_at(cutoffs), self.shares, self.recipe, self.random)
+        return torch.as_tensor(crops, device=self.device)
+
+    def study(self, tick: Tick) -> tuple[Learner, int]:
+        """Train before the cutoff at a steady rate. Returns the last averaged weights that validation accepts."""
+        learner = Learner(self.pool, self.lookout, self.recipe, self.before.clone())
+        judge = learner.judge(torch.as_tensor(self.validation, device=self.device)) if len(self.validation) else None
+        interval = self.recipe.steps // CHECKS
+        best, kept, kept_steps = np.inf, learner.average, 0
+        for done in range(1, interval * CHECKS + 1):
+            learner.optimiser.set_pace(min(done / WARM_UP_STEPS, 1))
+            learner.step()
+            tick(1)
+            if done % interval == 0:
+                loss = judge() if judge else 0.0
+                TRACE.append(round(loss, 4))
+                best = min(best, loss)
+                if loss <= best * (1 + self.tolerance):
+                    kept, kept_steps = [each.clone() for each in learner.average], done
+                elif done - kept_steps >= PATIENCE * interval:
+                    break
+        tick(self.recipe.steps - done)
+        learner.restore(kept)
+        return learner, kept_steps
+
+    def finish(self, learner: Learner, studied: int, tick: Tick) -> int:
+        """Train on all rows while the rate falls to zero, for a time in proportion to what validation accepted."""
+        learner.crops.copy_(self.whole)
+        steps = round(self.recipe.finish * studied)
+        for done in range(steps):
+            learner.optimiser.set_pace(1 - done / steps)
+            learner.step()
+            tick(1)
+        tick(round(self.recipe.finish * self.recipe.steps) - steps)
+        return steps
+
+
+TRACE: list[float] = []

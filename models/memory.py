@@ -1,0 +1,73 @@
+"""The memory that a model needs to serve. All of it follows from shapes, so it is known before training."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from tempocast.models import layout
+from tempocast.models.blueprint import STAGES, Blueprint
+from tempocast.models.forecast import LEVELS
+
+FLOAT = 4
+GATES = {"lstm": 4, "gru": 3, "rnn": 1}
+
+
+class StateParts(BaseModel):
+    convolution: int = Field(description="The cost of the receptive field.")
+    recurrent: int
+    smoothers: int
+
+
+class Memory(BaseModel):
+    receptive_field: int | None = Field(description="Steps that the convolutions see; null without convolutions.")
+    receptive_field_span: str | None = Field(description="The same as calendar time.")
+    weights_bytes: int = Field(description="The parameters, shared by all series.")
+    state_bytes: int = Field(description="What one series keeps between observations.")
+    state_parts: StateParts
+    window_bytes: int | None = Field(description="The receptive field as input features.")
+    peak_bytes: int = Field(description="Working memory of one series' step and forecast.")
+    total_bytes: int = Field(description="weights + state x series + peak.")
+
+
+def report(blueprint: Blueprint, series: int) -> Memory:
+    field, state = blueprint.receptive_field, state_dtype(blueprint)
+    weights, peak = FLOAT * parameters(blueprint), peak_bytes(blueprint)
+    return Memory(
+        receptive_field=field,
+        receptive_field_span=blueprint.calendar.span(field) if field else None,
+        weights_bytes=weights,
+        state_bytes=state.itemsize,
+        state_parts=StateParts(**{part: state[part].itemsize for part in StateParts.model_fields}),
+        window_bytes=FLOAT * field * layout.feature_width(blueprint) if field else None,
+        peak_bytes=peak,
+        total_bytes=weights + state.itemsize * series + peak,
+    )
+
+
+def state_dtype(blueprint: Blueprint) -> np.dtype[np.void]:
+    """One series' state. The last stage keeps one row more: its output, which the head reads."""
+    rows = {
+        "convolution": (blueprint.receptive_field or 1) - 1,
+        "recurrent": {"lstm": 2, None: 0}.get(blueprint.cell, 1),
+    }
+    rows["convolution" if STAGES[blueprint.architecture][-1] == "tcn" else "recurrent"] += 1
+    stages = [(part, np.float32, (blueprint.members, count, blueprint.channels)) for part, count in rows.items()]
+    return np.dtype([("smoothers", layout.smoother_dtype(blueprint)), *stages])
+
+
+def parameters(blueprint: Blueprint) -> int:
+    channels, width = blueprint.channels, blueprint.head_width
+    count = (layout.feature_width(blueprint) + 1) * channels
+    if blueprint.kernel_size and blueprint.levels:
+        count += 2 * blueprint.levels * (blueprint.kernel_size * channels + 1) * channels
+    if blueprint.cell:
+        count += GATES[blueprint.cell] * 2 * (channels + 1) * channels
+    count += (channels + 1 + layout.step_width(blueprint) + width + 1) * width + (width + 1) * _outputs(blueprint)
+    return count * blueprint.members
+
+
+def peak_bytes(blueprint: Blueprint) -> int:
+    return FLOAT * blueprint.horizon * (3 * blueprint.head_width + _outputs(blueprint))
+
+
+def _outputs(blueprint: Blueprint) -> int:
+    return 1 + len(LEVELS) + layout.candidate_width(blueprint)

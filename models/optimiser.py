@@ -1,0 +1,67 @@
+"""Orthogonalised momentum for the inner matrices (Muon; Jordan et al. 2024), and AdamW for the rest."""
+
+import torch
+from torch import Tensor
+
+from tempocast.models.network import Network
+from tempocast.models.recipe import Recipe
+
+MOMENTUM = 0.9
+
+
+class Optimiser:
+    """Its rate is a tensor and it never reads a value back, so a CUDA graph can hold a whole step."""
+
+    def __init__(self, network: Network, recipe: Recipe) -> None:
+        self.recipe, self.parameters = recipe, list(network.parameters())
+        inner = [
+            recipe.matrix_rate > 0
+            and each.dim() > 1
+            and min(each.shape[0], each[0].numel()) > 1
+            and "head.output" not in name
+            for name, each in network.named_parameters()
+        ]
+        self.matrices = [each for each, chosen in zip(self.parameters, inner, strict=True) if chosen]
+        others = [each for each, chosen in zip(self.parameters, inner, strict=True) if not chosen]
+        self.rate = others[0].new_zeros(())
+        self.adam = torch.optim.AdamW(
+            others, self.rate, betas=(0.9, 0.98), weight_decay=recipe.decay, fused=True, capturable=self.rate.is_cuda
+        )
+        # All matrices are padded into one stack, wide side last, so that they share a few batched products.
+        shapes = [sorted(each.flatten(1).shape) for each in self.matrices] or [[1, 1]]
+        self.momentum = self.rate.new_zeros(
+            len(shapes), max(rows for rows, _ in shapes), max(cols for _, cols in shapes)
+        )
+        self.update = torch.zeros_like(self.momentum)
+        self.slots = [_slot(slab, each) for slab, each in zip(self.update, self.matrices, strict=False)]
+
+    def set_pace(self, share: float) -> None:
+        self.rate.fill_(share * self.recipe.rate)
+
+    @torch.no_grad()
+    def step(self) -> None:
+        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        self.adam.step()
+        if self.matrices:
+            torch._foreach_copy_(self.slots, [each.grad for each in self.matrices])
+            self.momentum.lerp_(self.update, 1 - MOMENTUM)
+            rate = self.rate * (self.recipe.matrix_rate / self.recipe.rate)
+            torch.mul(_orthogonalised(self.update.lerp_(self.momentum, MOMENTUM)), rate, out=self.update)
+            torch._foreach_mul_(self.matrices, 1 - rate * self.recipe.decay)
+            torch._foreach_sub_(self.matrices, self.slots)
+        for each in self.parameters:
+            each.grad = None
+
+
+def _slot(slab: Tensor, matrix: Tensor) -> Tensor:
+    rows, columns = matrix.flatten(1).shape
+    return (slab if rows <= columns else slab.T)[:rows, :columns].view(matrix.shape)
+
+
+def _orthogonalised(stack: Tensor) -> Tensor:
+    """Newton-Schulz steps that bring every singular value near one."""
+    stack = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(4):
+        gram = stack @ stack.mT
+        stack = torch.baddbmm(stack, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), stack, beta=3.4445)
+    return stack

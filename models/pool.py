@@ -1,0 +1,125 @@
+"""Training data without a loader: rows computed once and kept on the device, from which a batch is a gather."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tempocast.models import layout
+from tempocast.models.blueprint import Blueprint
+from tempocast.models.covariates import encode
+from tempocast.models.evaluation import naive_error
+from tempocast.models.outlook import Ahead
+from tempocast.models.seasons import phases
+from tempocast.models.series import Floats, Integers, Series
+from tempocast.models.smoothers import Smoothers
+
+POOL_BYTES = 384 << 20
+WARM_UP = 3  # values that a series must have before it is an origin
+HEAVIEST = 8.0  # bounds a target's weight, so that a turbulent stretch cannot take over a batch
+
+
+class Batch(NamedTuple):
+    features: Tensor  # (crop, time, feature)
+    ahead: Ahead  # for crop x origin
+    targets: Tensor  # (crop x origin, step), in scales from the anchor, like `floors`
+    floors: Tensor
+    weights: Tensor  # scale over seasonal-naive error; zero where there is no target
+
+
+def capacity(blueprint: Blueprint) -> int:
+    """Rows that fit in the pool."""
+    wide = layout.summary_width(blueprint) + layout.profile_width(blueprint) + blueprint.known_width + 3
+    return POOL_BYTES // (8 * wide + 4 * (layout.feature_width(blueprint) + len(blueprint.cycles)))
+
+
+def lookback(blueprint: Blueprint) -> int:
+    return max((blueprint.receptive_field or 0) + 64, *blueprint.seasons, 0)
+
+
+class Pool:
+    """The last `segment` rows of each series, end to end after one blank row."""
+
+    def __init__(
+        self, smoothers: Smoothers, series: Sequence[Series], segment: int, cutoffs: Integers, device: torch.device
+    ) -> None:
+        blueprint = self.blueprint = smoothers.blueprint
+        blank = Series(series[0].start, np.full(1, np.nan), np.full((1, len(blueprint.columns)), np.nan))
+        tails = [blank, *(one.window(max(one.start, one.stop - segment), one.stop) for one in series)]
+        lengths = np.array([len(tail.y) for tail in tails])
+        rows, _ = smoothers.advance(smoothers.empty(len(tails)), [blank, *series], lengths, training=True)
+        positions = np.concatenate([np.arange(tail.start, tail.stop) for tail in tails])
+        known = np.concatenate([tail.covariates[:, : len(blueprint.known)] for tail in tails])
+
+        # For each series, as rows of the pool.
+        self.first, self.last = lengths.cumsum()[:-1], lengths.cumsum()[1:] - 1
+        self.starts = positions[self.first]
+        cut = np.array([len(one.y) > segment for one in series])
+        self.earliest = self.first + np.where(cut, lookback(blueprint), WARM_UP - 1)
+        units = [
+            self._unit(rows.believed[a : b + 1], c)
+            for a, b, c in zip(self.first, self.last, cutoffs - self.starts, strict=True)
+        ]
+
+        def put(array: object) -> Tensor:
+            return torch.as_tensor(array, device=device)
+
+        self.features, self.summaries, self.profiles = put(rows.features), put(rows.summaries), put(rows.profiles)
+        self.y, self.positions = put(rows.believed), put(positions)
+        self.known = put(encode(known, blueprint.columns[: len(blueprint.known)]))
+        self.phases = put(phases(blueprint.calendar, blueprint.cycles, positions).astype(np.float32))
+        self.units, self.bounds = put(np.array(units)), put(np.stack([self.first, self.earliest], axis=1))
+        periods = np.repeat(smoothers.constants.periods, layout.PROFILES)
+        steps = np.arange(blueprint.horizon + 1)[:, None]
+        self.lags = put(-steps % periods)  # from the origin back to the row that last wrote a step's slot
+        self.profile_columns = put(np.arange(len(periods)))
+
+    def _unit(self, y: Floats, cutoff: int) -> float:
+        """What a series' errors are divided by. One with no error of its own teaches nothing."""
+        for known in (y[: max(cutoff + 1, 0)], y):
+            if (error := naive_error(known, self.blueprint.seasons)) > 0:
+                return error
+        return np.inf
+
+    def rows_at(self, positions: Integers | int) -> Integers:
+        """Each series' row at a position, or its last before."""
+        return np.minimum(self.first + positions - self.starts, self.last)
+
+    def gather(self, crops: Tensor, context: int, offsets: Tensor, steps: Tensor) -> Batch:
+        """`crops` is (crop, 3): a series, the row of the last origin, and the last row that may be a target.
+
+        Origins lie at `offsets` from the last; `context` counts the rows read; `steps` is (crop x origin, step).
+        """
+        series, row, limit = crops[:, :, None].unbind(1)
+        first, earliest = self.bounds[series[:, 0]][:, :, None].unbind(1)
+        window = row + torch.arange(1 - context, 1, device=crops.device)
+        features = _take(self.features, window * (window >= first))
+
+        origins = (row + offsets).reshape(-1, 1)
+        series, limit, first, earliest = (
+            each.expand(-1, len(offsets)).reshape(-1, 1) for each in (series, limit, first, earliest)
+        )
+        origins = origins * (origins >= earliest)
+        later = (origins + steps) * ((origins + steps <= limit) & (origins > 0))
+        written = origins[..., None] - _take(self.lags, steps)
+        profiles = self.profiles.take(
+            written * (written >= first[..., None]) * self.lags.shape[1] + self.profile_columns
+        )
+        summary = _take(self.summaries, origins[:, 0])
+        ahead = Ahead(
+            summary, self.positions[origins[:, 0]], steps, profiles, _take(self.known, later), _take(self.phases, later)
+        )
+
+        anchor, scale, floor = summary[:, layout.ANCHOR : layout.FLOOR + 1, None].unbind(1)
+        targets = ((self.y.take(later) - anchor) / scale).clamp_(-1e4, 1e4).float()
+        weights = (scale / self.units[series]).clamp_(max=HEAVIEST).float() * ~targets.isnan()
+        if self.blueprint.floor != "auto":
+            floor = torch.full_like(floor, -torch.inf if self.blueprint.floor == "none" else self.blueprint.floor)
+        return Batch(features, ahead, targets.nan_to_num_(), ((floor - anchor) / scale).float(), weights)
+
+
+def _take(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows], several times as fast on a CPU."""
+    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
