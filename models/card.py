@@ -29,6 +29,9 @@ class Training(BaseModel):
     device: str
     steps: int
     seconds: float
+    peak_bytes: int = Field(
+        description="Tensors at the height of a step: pooled rows, weights, optimiser, activations."
+    )
     series: int
     points: int
 
@@ -37,7 +40,7 @@ class Card(BaseModel):
     format: Literal[1] = 1
     blueprint: Blueprint
     moments: list[tuple[float, float]] = Field(description="Mean and deviation of each encoded covariate.")
-    widening: tuple[float, float] = Field((1.0, 1.0), description="Calibration below and above the median.")
+    widening: float = Field(1.0, description="Calibration: the factor on each quantile's distance from the median.")
     scores: Scores | None = None
     notes: list[str] = []
     training: Training | None = None

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, linear
+from torch.nn.functional import conv2d, dropout
 
 from tempocast.models.blueprint import receptive_field
 
@@ -12,10 +12,11 @@ def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None = None, *, dilation:
 
     x is (batch, time, in) and the kernel f is (out, tap, in).
     """
-    length, reach = x.shape[1], (kernel.shape[1] - 1) * dilation
-    first = reach + (length - 1 - reach) % stride
-    taps = [x[:, first - lag : length - lag : stride] for lag in range(0, reach + 1, dilation)]
-    return linear(torch.cat(taps, dim=-1), kernel.flatten(1), bias)
+    if spare := (x.shape[1] - 1 - (kernel.shape[1] - 1) * dilation) % stride:
+        x = x[:, spare:]
+    # PyTorch cross-correlates, so the kernel is flipped. As images of one row, channels can stay last without a copy.
+    image, flipped = x[:, None].permute(0, 3, 1, 2), kernel.flip(1)[:, None].permute(0, 3, 1, 2)
+    return conv2d(image, flipped, bias, stride=(1, stride), dilation=(1, dilation)).permute(0, 2, 3, 1).squeeze(1)
 
 
 class Convolution(nn.Module):

@@ -55,7 +55,7 @@ class Course:
         crops = sampling.training_crops(self.pool, self.pool.rows_at(cutoffs), self.shares, self.recipe, self.random)
         return torch.as_tensor(crops, device=self.device)
 
-    def study(self, tick: Tick) -> tuple[Learner, int]:
+    def study(self, tick: Tick) -> Learner:
         """Train before the cutoff at a steady rate. Returns the last averaged weights that validation accepts."""
         learner = Learner(self.pool, self.lookout, self.recipe, self.before.clone())
         judge = learner.judge(torch.as_tensor(self.validation, device=self.device)) if len(self.validation) else None
@@ -75,18 +75,19 @@ class Course:
                     break
         tick(self.recipe.steps - done)
         learner.restore(kept)
-        return learner, kept_steps
+        learner.steps = kept_steps
+        return learner
 
-    def finish(self, learner: Learner, studied: int, tick: Tick) -> int:
+    def finish(self, learner: Learner, tick: Tick) -> None:
         """Train on all rows while the rate falls to zero, for a time in proportion to what validation accepted."""
         learner.crops.copy_(self.whole)
-        steps = round(self.recipe.finish * studied)
+        steps = round(self.recipe.finish * learner.steps)
         for done in range(steps):
             learner.optimiser.set_pace(1 - done / steps)
             learner.step()
             tick(1)
-        tick(round(self.recipe.finish * self.recipe.steps) - steps)
-        return steps
+        tick(self.recipe.finishing_steps - steps)
+        learner.steps += steps
 
 
 TRACE: list[float] = []

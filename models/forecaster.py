@@ -109,7 +109,7 @@ class Forecaster:
         """Calibrate quantiles, return them to the series' unit, and keep them within its bounds."""
         median = scaled[..., MEDIAN, None]
         offsets = np.maximum.accumulate(scaled, axis=-1) - median  # rounding could otherwise cross two equal ones
-        scaled = median + offsets * np.where(offsets < 0, *self.card.widening)
+        scaled = median + offsets * self.card.widening
         scale = summary[..., layout.SCALE]
         quantiles = summary[..., layout.ANCHOR] + np.where(scale > 1e-140, scale, 0) * scaled
         floor = self.blueprint.floor

@@ -24,7 +24,7 @@ class Head(nn.Module):
         self.context = nn.Linear(blueprint.channels, width)
         self.step = nn.Linear(layout.step_width(blueprint), width, bias=False)
         self.hidden = nn.Linear(width, width)
-        self.output = nn.Linear(width, 1 + len(LEVELS) + candidates)
+        self.output = nn.Linear(width, 2 + len(LEVELS) + candidates)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
         self.dropout = nn.Dropout(blueprint.dropout)
@@ -44,9 +44,33 @@ class Head(nn.Module):
 
     def forward(self, context: Tensor, outlook: Outlook) -> Tensor:
         """(origin, channel) -> (origin, step, level), in scales from the anchor."""
-        hidden = (self.step(outlook.inputs) + self.context(self.dropout(context))[:, None]).relu_()
+        inputs = outlook.inputs
+        if self.training and SDROP:
+            inputs = inputs * nn.functional.dropout(torch.ones_like(inputs[:, :1]), SDROP)
+        ctx = self.context(self.dropout(context))[:, None]
+        if self.training and CNOISE:
+            ctx = ctx + CNOISE * torch.randn_like(ctx)
+        hidden = (self.step(inputs) + ctx).relu_()
+        if self.training and HDROP:
+            hidden = hidden * nn.functional.dropout(torch.ones_like(hidden[:, :1]), HDROP)
         hidden = hidden + self.hidden(hidden).relu_()
-        correction, width, gaps, weights = self.output(hidden).split([1, 1, len(LEVELS) - 1, len(self.prior)], dim=-1)
-        median = (torch.add(self.prior, weights, alpha=0.5) * outlook.candidates).sum(-1, keepdim=True) + correction
+        outputs = self.output(hidden).float() * OUT
+        correction, growth, width, gaps, weights = outputs.split([1, 1, 1, len(LEVELS) - 1, len(self.prior)], dim=-1)
+        median = (torch.add(self.prior, weights, alpha=WA) * outlook.candidates).sum(
+            -1, keepdim=True
+        ) + correction * CORR
+        above = median + outlook.height[..., None]
+        if PROP:
+            width = width + PROP * ((above.detach().clamp(min=0) + 0.3) / (outlook.height[..., None] + 0.3)).log()
         offsets: Tensor = (gaps + width).clamp(max=6).exp() @ self.ladder
+        if MULT:
+            factor = (growth * MULT).clamp(max=3).exp()
+            return torch.addcmul(
+                above * factor - outlook.height[..., None], outlook.spread[..., None] * factor, offsets
+            )
         return torch.addcmul(median, outlook.spread[..., None], offsets)
+
+
+SDROP = CNOISE = HDROP = MULT = PROP = 0
+OUT = CORR = 1
+WA = 0.5

@@ -34,12 +34,16 @@ class Holdout:
         return [origin + self.span for origin in self.validation_origins]
 
 
+def shortest_history(horizon: int) -> int:
+    return 2 * horizon + max(horizon, 6)
+
+
 def hold_out(series: Sequence[Series], horizon: int) -> Holdout | None:
-    """Series end at their last value. None where a typical one is shorter than three horizons."""
+    """Series end at their last value. None where a typical one is too short."""
     end = int(np.quantile([one.stop - 1 for one in series], 0.5, method="higher"))
     lengths = [end + 1 - one.start for one in series if one.start <= end < one.stop]
     length = int(np.quantile(lengths, 0.75))
-    if length < max(3 * horizon, 2 * horizon + 6):
+    if length < shortest_history(horizon):
         return None
     span = max(horizon, min(math.ceil(WANTED_WINDOWS / len(lengths)) * horizon, length // 10))
     return Holdout(end - 2 * span, span, horizon)

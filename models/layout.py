@@ -50,8 +50,8 @@ SEASON = np.dtype(
 COVARIATE = np.dtype([("count", "f8"), ("mean", "f8"), ("variance", "f8"), ("effect", "f8")])
 
 # Columns of a summary, which is what the head reads at an origin.
-ANCHOR, SCALE, FLOOR, NOISE, AGILITY, GAP = range(6)
-CANDIDATES = 6
+ANCHOR, SCALE, FLOOR, NOISE, AGILITY, GAP, HEIGHT = range(7)
+CANDIDATES = 7
 LEVEL_CANDIDATES = 3 + len(MEAN_SPANS) + len(LEVEL_RATES)  # the blend, the last value and the yearly normal first
 TRENDS = CANDIDATES + LEVEL_CANDIDATES
 WAVE = TRENDS + len(TREND_SPANS)

@@ -9,11 +9,14 @@ from torch.nn.utils import parametrizations
 from tempocast.models.convolution import Convolution
 from tempocast.models.errors import DivergedError
 from tempocast.models.forecast import LEVELS
+from tempocast.models.metering import peak_allocation
 from tempocast.models.network import Network
 from tempocast.models.optimiser import Optimiser
 from tempocast.models.outlook import Lookout
 from tempocast.models.pool import Batch, Pool
 from tempocast.models.recipe import Recipe
+
+HALF = 1
 
 
 class Learner:
@@ -29,6 +32,11 @@ class Learner:
         self.levels = torch.tensor(LEVELS, device=device)
         self.offsets = torch.arange(1 - recipe.origins, 1, device=device) * recipe.stride
         self.strata = torch.arange(min(recipe.targets, horizon), device=device)
+        self.halved = HALF and device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.steps = 0  # that led to the present weights
+        # The rate is still zero. The step makes the gradients and AdamW's state, so they are counted too.
+        kept = [*self.weights, *self.average, self.optimiser.momentum, self.optimiser.update]
+        self.peak_bytes = peak_allocation(self._step) + sum(each.nbytes for each in kept)
         self.step = _captured(self._step) if device.type == "cuda" else self._step
 
     def _step(self) -> None:
@@ -50,8 +58,10 @@ class Learner:
 
     def _loss(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
         """Pinball. A quantile below the floor is right when the value is on it, since serving lifts it there."""
-        context, carried = self.network.backbone.cropped(batch.features, self.recipe.stride, carried)
-        errors = batch.targets[..., None] - self.network.head(context.flatten(0, 1), self.lookout(batch.ahead))
+        outlook = self.lookout(batch.ahead)
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.halved, cache_enabled=False):
+            context, carried = self.network.backbone.cropped(batch.features, self.recipe.stride, carried)
+            errors = batch.targets[..., None] - self.network.head(context.flatten(0, 1), outlook)
         with torch.no_grad():
             weights = batch.weights / (batch.weights > 0).sum().clamp(min=1)
             slopes = (self.levels * (batch.targets > batch.floors)[..., None]).where(errors > 0, self.levels - 1)

@@ -30,7 +30,7 @@ class Memory(BaseModel):
 
 def report(blueprint: Blueprint, series: int) -> Memory:
     field, state = blueprint.receptive_field, state_dtype(blueprint)
-    weights, peak = FLOAT * parameters(blueprint), peak_bytes(blueprint)
+    weights, peak = weights_bytes(blueprint), peak_bytes(blueprint)
     return Memory(
         receptive_field=field,
         receptive_field_span=blueprint.calendar.span(field) if field else None,
@@ -54,6 +54,10 @@ def state_dtype(blueprint: Blueprint) -> np.dtype[np.void]:
     return np.dtype([("smoothers", layout.smoother_dtype(blueprint)), *stages])
 
 
+def weights_bytes(blueprint: Blueprint) -> int:
+    return FLOAT * parameters(blueprint)
+
+
 def parameters(blueprint: Blueprint) -> int:
     channels, width = blueprint.channels, blueprint.head_width
     count = (layout.feature_width(blueprint) + 1) * channels
@@ -70,4 +74,4 @@ def peak_bytes(blueprint: Blueprint) -> int:
 
 
 def _outputs(blueprint: Blueprint) -> int:
-    return 1 + len(LEVELS) + layout.candidate_width(blueprint)
+    return 2 + len(LEVELS) + layout.candidate_width(blueprint)

@@ -28,6 +28,7 @@ class Outlook(NamedTuple):
     inputs: Tensor  # (origin, step, input) for the head's layers
     candidates: Tensor  # (origin, step, candidate) for it to weigh
     spread: Tensor  # (origin, step): the error that exponential smoothing expects
+    height: Tensor  # (origin, 1): how far the anchor lies above zero, within limits
 
 
 def squashed(x: Tensor) -> Tensor:
@@ -91,7 +92,8 @@ class Lookout(nn.Module):
         levels = basics[..., layout.CANDIDATES : layout.TRENDS].expand(-1, steps.shape[1], -1)
         trends = (basics[..., layout.TRENDS : layout.WAVE] * by_step[..., 3:]).clamp_(-LIMIT, LIMIT)
         drift = (steps - 1 + basics[..., layout.GAP]) * basics[..., layout.AGILITY] ** 2
-        return Outlook(inputs, torch.cat([levels, trends, own], dim=-1), basics[..., layout.NOISE] * (1 + drift).sqrt())
+        spread = basics[..., layout.NOISE] * (1 + drift).sqrt()
+        return Outlook(inputs, torch.cat([levels, trends, own], dim=-1), spread, basics[..., layout.HEIGHT])
 
     def _wave(self, ahead: Ahead, basics: Tensor) -> Tensor:
         """How far the yearly wave moves between the origin and each step."""

@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 
+from tempocast.models import memory, sizing
 from tempocast.models.blueprint import STAGES, Blueprint
 from tempocast.models.calendar import Calendar
 from tempocast.models.covariates import MOST_CATEGORIES
 from tempocast.models.errors import ModelError
+from tempocast.models.recipe import RECIPES
 from tempocast.models.seasons import default_cycles, default_seasons
 from tempocast.models.series import Column
-from tempocast.models.settings import ModelSettings
+from tempocast.models.settings import Backbone, ModelSettings
+
+AUTO: tuple[Backbone, ...] = ("tcn", "lstm", "hybrid", "gru")  # the last keeps the least, so it sets the limit
+LARGEST_STATE = 2 << 20  # training holds a batch of receptive fields, and their gradients
 
 
 @dataclass(frozen=True)
@@ -21,11 +26,35 @@ class Extent:
 def plan(
     settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...] = (), extent: Extent | None = None
 ) -> Blueprint:
-    longest = (extent or Extent()).longest
-    architecture = "tcn" if settings.architecture == "auto" else settings.architecture
-    stages = STAGES[architecture]
+    """The blueprint that training will use or, for `auto`, start from."""
+    return candidates(settings, calendar, columns, extent)[0]
+
+
+def candidates(
+    settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...] = (), extent: Extent | None = None
+) -> list[Blueprint]:
+    """One blueprint or, for `auto`, one for each architecture that fits the budgets."""
+    blueprints, refusals = [], []
+    for architecture in AUTO if settings.architecture == "auto" else (settings.architecture,):
+        default = unsized(architecture, settings, calendar, columns, extent or Extent())
+        try:
+            blueprints.append(_trainable(sizing.shrink(default, settings)))
+        except ModelError as refusal:
+            refusals.append(refusal)
+    if not blueprints:
+        raise refusals[-1]
+    return blueprints
+
+
+def unsized(
+    architecture: Backbone, settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...], extent: Extent
+) -> Blueprint:
+    """The defaults for this data, before any budget."""
+    stages, longest = STAGES[architecture], extent.longest
     known = tuple(dict.fromkeys(settings.known))
     seasons = default_seasons(calendar, longest) if settings.seasons is None else tuple(sorted(set(settings.seasons)))
+    # Five levels for a TCN alone and two beside a recurrent layer, but none that would reach beyond the history.
+    levels = max(min(5 if len(stages) == 1 else 2, (longest // ((settings.kernel_size or 2) - 1)).bit_length() - 2), 2)
     return Blueprint(
         architecture=architecture,
         horizon=settings.horizon,
@@ -35,19 +64,24 @@ def plan(
         seasons=seasons,
         cycles=default_cycles(calendar, longest),
         kernel_size=(settings.kernel_size or 2) if "tcn" in stages else None,
-        levels=(settings.levels or _default_levels(len(stages), longest)) if "tcn" in stages else None,
+        levels=(settings.levels or levels) if "tcn" in stages else None,
         channels=settings.channels or 32,
-        head_width=64,
-        members=3 if settings.quality == "best" else 1,
-        dropout=0.1 if settings.dropout is None else settings.dropout,
+        head_width=settings.head_width or 64,
+        members=RECIPES[settings.quality].members,
+        dropout=0.25 if settings.dropout is None else settings.dropout,
         floor=settings.floor,
         cap=settings.cap,
     )
 
 
-def _default_levels(stages: int, longest: int) -> int:
-    """63 steps for a TCN alone and 7 beside a recurrent layer, but not beyond the history."""
-    return max(min(5 if stages == 1 else 2, longest.bit_length() - 2), 2)
+def _trainable(blueprint: Blueprint) -> Blueprint:
+    size = memory.state_dtype(blueprint)["convolution"].itemsize // blueprint.members
+    if size > LARGEST_STATE:
+        raise ModelError(
+            f"A receptive field of {blueprint.receptive_field} steps by {blueprint.channels} channels keeps {size} "
+            f"bytes for each series, and the limit is {LARGEST_STATE}. Lower `levels`, `kernel_size` or `channels`."
+        )
+    return blueprint
 
 
 def _ordered(columns: tuple[Column, ...], known: tuple[str, ...]) -> tuple[Column, ...]:
@@ -57,5 +91,5 @@ def _ordered(columns: tuple[Column, ...], known: tuple[str, ...]) -> tuple[Colum
     }
     if absent := [name for name in known if name not in by_name]:
         choices = f"choose from {list(by_name)}" if by_name else "it has no covariate columns"
-        raise ModelError(f"`known` names {absent}, which the dataset does not have: {choices}")
+        raise ModelError(f"`known` names {absent}, which the dataset does not have: {choices}.")
     return (*[by_name.pop(name) for name in known], *by_name.values())

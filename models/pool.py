@@ -76,6 +76,10 @@ class Pool:
         self.lags = put(-steps % periods)  # from the origin back to the row that last wrote a step's slot
         self.profile_columns = put(np.arange(len(periods)))
 
+    @property
+    def nbytes(self) -> int:
+        return sum(each.nbytes for each in vars(self).values() if isinstance(each, Tensor))
+
     def _unit(self, y: Floats, cutoff: int) -> float:
         """What a series' errors are divided by. One with no error of its own teaches nothing."""
         for known in (y[: max(cutoff + 1, 0)], y):

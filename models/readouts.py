@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tempocast.models import layout
-from tempocast.models.recursions import Constants, Record, centre, compiled, covariate_gain, size
+from tempocast.models.compiling import Record, compiled
+from tempocast.models.recursions import Constants, centre, covariate_gain, size
 from tempocast.models.series import Floats
 
 LIMIT = 20.0  # in scales; nothing that the network reads lies further out
@@ -42,6 +43,7 @@ def summarise(
         (0.6 * core.noise[0] + 0.4 * core.noise[1]) * gain + 0.03 + 1 / max(core.count, 1.0) ** 2, 5.0
     )
     summary[layout.AGILITY], summary[layout.GAP] = core.agility, core.gap
+    summary[layout.HEIGHT] = min(max(core.anchor * gain, 0.0), 4.0)
     at = layout.CANDIDATES
     summary[at] = clipped((core.level - core.anchor) * gain)
     summary[at + 1] = clipped((core.last - core.anchor) * gain)

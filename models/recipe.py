@@ -8,21 +8,26 @@ from tempocast.models.settings import Quality
 @dataclass(frozen=True)
 class Recipe:
     steps: int  # at most, before the held-out rows are let in
+    members: int = 1  # networks trained apart, whose forecasts are averaged
     finish: float = 0.8  # steps on all rows, for each step that validation kept
     crops: int = 96  # in a batch
     origins: int = 4  # in a crop
     stride: int = 4  # between origins; a power of two
     targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
     rate: float = 3e-3
-    matrix_rate: float = 0.01
+    matrix_rate: float = 0.004
     decay: float = 0.05
     averaging: float = 0.95
     recency: float = 0.6  # below one, recent origins are drawn more often
     prior_points: int = 4000  # the synthetic series weigh as much as this many real values
 
+    @property
+    def finishing_steps(self) -> int:
+        return round(self.finish * self.steps)
+
 
 RECIPES: dict[Quality, Recipe] = {
-    "fast": Recipe(steps=120),
-    "standard": Recipe(steps=400),
-    "best": Recipe(steps=1000),
+    "fast": Recipe(steps=80),
+    "standard": Recipe(steps=240),
+    "best": Recipe(steps=480, members=4),
 }

@@ -1,11 +1,9 @@
 """How one row changes a series' smoothers. Plain loops over records of `layout`, compiled by Numba."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
-
+from tempocast.models.compiling import Record, compiled
 from tempocast.models.layout import (
     FAST,
     LAST_CYCLE,
@@ -19,16 +17,9 @@ from tempocast.models.layout import (
 )
 from tempocast.models.series import Floats, Integers
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Record = Any  # Numba reads the fields of a structured array as attributes
-
 TINY = 1e-150  # stands in for the scale of a series that has only been zero
 TRIAL = 8  # values seen before any can be called wild
 BASE_LEVEL = 3  # covariate effects are measured against this level
-
-
-def compiled(function: Function) -> Function:
-    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
 
 
 class Constants(NamedTuple):

@@ -10,6 +10,7 @@ Quality = Literal["fast", "standard", "best"]
 Device = Literal["auto", "cpu", "cuda"]
 Season = Annotated[int, Field(ge=2, le=20_000)]
 Budget = Annotated[ByteSize, Field(gt=0, le=2**40)]
+MOST_LEVELS = 12
 
 
 class ModelSettings(BaseModel):
@@ -24,8 +25,9 @@ class ModelSettings(BaseModel):
     memory_budget: Budget | None = Field(None, description='Bounds weights + one state + peak: bytes, or "64KB".')
     state_budget: Budget | None = Field(None, description="Bounds the bytes that one series keeps.")
     kernel_size: int | None = Field(None, ge=2, le=16, description="Taps of each convolution.")
-    levels: int | None = Field(None, ge=1, le=12, description="Residual blocks; block i has dilation 2^i.")
+    levels: int | None = Field(None, ge=1, le=MOST_LEVELS, description="Residual blocks; block i has dilation 2^i.")
     channels: int | None = Field(None, ge=1, le=512, description="Width of the backbone.")
+    head_width: int | None = Field(None, ge=1, le=512, description="Width of the layers that make each step ahead.")
     dropout: float | None = Field(None, ge=0, le=0.9)
     seasons: tuple[Season, ...] | None = Field(None, max_length=4, description="Seasonal periods in steps; [] is none.")
     floor: FiniteFloat | Literal["auto", "none"] = Field(

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from tempocast.models import layout
 from tempocast.models.blueprint import Blueprint
+from tempocast.models.compiling import Record, cached, compiled
 from tempocast.models.covariates import encode
 from tempocast.models.readouts import describe, summarise
-from tempocast.models.recursions import Constants, Record, compiled, is_wild, observe, update_covariates
+from tempocast.models.recursions import Constants, is_wild, observe, update_covariates
 from tempocast.models.seasons import SECONDS
 from tempocast.models.series import Floats, Integers, Series
 
@@ -107,7 +108,7 @@ def fill_waves(position: int, year: float, waves: Floats) -> None:
         waves[2], waves[3] = 2 * waves[0] * waves[1], 1 - 2 * waves[0] ** 2
 
 
-@compiled
+@cached
 def _advance(
     cores: Record,
     all_seasons: Record,
@@ -160,7 +161,7 @@ def _copy_slots(cycles: Floats, age: int, periods: Integers, profiles: Floats) -
         ring += period
 
 
-@compiled
+@cached
 def _summarise(
     cores: Record, seasons: Record, covariates: Record, origins: Integers, constants: Constants, summaries: Floats
 ) -> None:

@@ -1,62 +1,96 @@
 """From a panel and settings to a forecaster that has been judged on the past."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from tempocast.models import covariates, sampling
-from tempocast.models.calibration import PRIOR, widening
+from tempocast.models import calibration, covariates, sampling
+from tempocast.models.blueprint import Blueprint
 from tempocast.models.card import Card, Training
 from tempocast.models.course import Course
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import backtest, score
 from tempocast.models.forecaster import Forecaster
 from tempocast.models.holdout import Holdout, hold_out
-from tempocast.models.planning import Extent, plan
+from tempocast.models.learner import Learner
+from tempocast.models.notes import notes
+from tempocast.models.planning import Extent, candidates, plan
 from tempocast.models.recipe import RECIPES
 from tempocast.models.series import Panel, Series
 from tempocast.models.settings import Device, ModelSettings
 
 JUDGED_WINDOWS = 2048
+MARGIN = 0.98  # `auto` changes its mind only for a gain beyond the noise of a seed
+
+
+@dataclass
+class Candidate:
+    """An architecture trained up to the cutoff."""
+
+    card: Card
+    course: Course
+    learners: list[Learner]
+    validation_loss: float = math.inf
 
 
 def train(panel: Panel, settings: ModelSettings, progress: Callable[[float], None] = lambda _: None) -> Forecaster:
     """`progress` is called often, with the share done. An exception from it ends the training."""
     began, device, recipe = time.perf_counter(), _device(settings.device), RECIPES[settings.quality]
-    random = np.random.default_rng(settings.seed)
-    spans = np.array([_span(one) for one in panel.series], np.int64).reshape(-1, 3)
-    usable = np.flatnonzero(spans[:, 2])
-    if not len(usable):
-        raise ModelError("The dataset has no values of the target to learn from.")
-    lengths = spans[usable, 1] - spans[usable, 0]
-    extent = Extent(series=len(usable), longest=int(lengths.max()), points=int(spans[:, 2].sum()))
-    chosen, segment = sampling.choose(plan(settings, panel.calendar, panel.columns, extent), lengths, random)
-    series = [panel.series[index].window(*spans[index, :2].tolist()) for index in usable[chosen].tolist()]
-    blueprint = plan(settings, panel.calendar, covariates.commonest_categories(panel.columns, series), extent)
-    series = [covariates.adopt(one, panel.columns, blueprint.columns) for one in series]
-    card = Card(blueprint=blueprint, moments=covariates.moments(series, blueprint.columns), widening=(PRIOR, PRIOR))
-    holdout = hold_out(series, settings.horizon)
-
-    planned, done = blueprint.members * (recipe.steps + round(recipe.finish * recipe.steps)), 0
+    blueprints, series, segment, extent = _prepare(panel, settings)
+    holdout, moments = hold_out(series, settings.horizon), covariates.moments(series, blueprints[0].columns)
+    blueprints = blueprints if holdout else blueprints[:1]
+    members = [blueprint.members for blueprint in blueprints]
+    planned, done = sum(members) * recipe.steps + max(members) * recipe.finishing_steps, 0
 
     def tick(steps: int = 0) -> None:
         nonlocal done
         done += steps
         progress(done / planned)
 
-    with _seeded(settings.seed, device):
+    def study(blueprint: Blueprint) -> Candidate:
+        card = Card(blueprint=blueprint, moments=moments)
         course = Course(card, series, segment, holdout, recipe, settings.seed, device)
-        studies = [course.study(tick) for _ in range(blueprint.members)]
-        if holdout:
-            card = _judged(Forecaster(card, [learner.export() for learner, _ in studies]), series, holdout, tick)
-        steps = sum(studied + course.finish(learner, studied, tick) for learner, studied in studies)
-        networks = [learner.export() for learner, _ in studies]
-    seconds = time.perf_counter() - began
-    facts = Training(device=device.type, steps=steps, seconds=seconds, series=extent.series, points=extent.points)
-    return Forecaster(card.model_copy(update={"training": facts, "notes": _notes(card, extent)}), networks)
+        candidate = Candidate(card, course, [course.study(tick) for _ in range(blueprint.members)])
+        _judge(candidate, series, holdout, tick)
+        return candidate
+
+    with _seeded(settings.seed, device):
+        best = study(blueprints[0])
+        for challenger in map(study, blueprints[1:]):
+            best = challenger if challenger.validation_loss < MARGIN * best.validation_loss else best
+        for learner in best.learners:
+            best.course.finish(learner, tick)
+        networks = [learner.export() for learner in best.learners]
+    facts = Training(
+        device=device.type,
+        steps=sum(learner.steps for learner in best.learners),
+        seconds=time.perf_counter() - began,
+        peak_bytes=best.course.pool.nbytes + best.learners[0].peak_bytes,
+        series=extent.series,
+        points=extent.points,
+    )
+    progress(1.0)
+    return Forecaster(best.card.model_copy(update={"training": facts, "notes": notes(best.card, extent)}), networks)
+
+
+def _prepare(panel: Panel, settings: ModelSettings) -> tuple[list[Blueprint], list[Series], int, Extent]:
+    """The blueprints to try; the series to train on, from first value to last; and the rows to pool of each."""
+    spans = np.array([_span(one) for one in panel.series], np.int64).reshape(-1, 3)
+    usable = np.flatnonzero(spans[:, 2])
+    if not len(usable):
+        raise ModelError("The dataset has no values of the target to learn from.")
+    lengths = spans[usable, 1] - spans[usable, 0]
+    extent = Extent(series=len(usable), longest=int(lengths.max()), points=int(spans[:, 2].sum()))
+    draft = plan(settings, panel.calendar, panel.columns, extent)
+    chosen, segment = sampling.choose(draft, lengths, np.random.default_rng(settings.seed))
+    series = [panel.series[index].window(*spans[index, :2].tolist()) for index in usable[chosen].tolist()]
+    blueprints = candidates(settings, panel.calendar, covariates.commonest_categories(panel.columns, series), extent)
+    return blueprints, [covariates.adopt(one, panel.columns, blueprints[0].columns) for one in series], segment, extent
 
 
 def _span(series: Series) -> tuple[int, int, int]:
@@ -65,22 +99,19 @@ def _span(series: Series) -> tuple[int, int, int]:
     return (int(observed[0]), int(observed[-1]) + 1, len(observed)) if len(observed) else (0, 0, 0)
 
 
-def _judged(forecaster: Forecaster, series: list[Series], holdout: Holdout, tick: Callable[[], None]) -> Card:
-    """Calibrate on the first held-out span, and score the calibrated model on the second."""
-    alive = [one for one in series if one.start <= holdout.cutoff < one.stop - 1]
+def _judge(candidate: Candidate, series: list[Series], holdout: Holdout | None, tick: Callable[[], None]) -> None:
+    """Through the serving path: calibrate on the first held-out span, then score on the second."""
+    alive = [one for one in series if holdout and one.start <= holdout.cutoff < one.stop - 1]
+    if not holdout or not alive:
+        candidate.card.widening = calibration.PRIOR
+        return
     judged = alive[:: 1 + len(alive) * len(holdout.validation_origins) // JUDGED_WINDOWS]
-    if not judged:
-        return forecaster.card
-    forecaster.card = forecaster.card.model_copy(update={"widening": (1.0, 1.0)})
-    factors = widening(backtest(forecaster, judged, holdout.validation_origins, tick))
-    forecaster.card = forecaster.card.model_copy(update={"widening": factors})
-    return forecaster.card.model_copy(
-        update={"scores": score(backtest(forecaster, judged, holdout.scoring_origins, tick))}
-    )
-
-
-def _notes(card: Card, extent: Extent) -> list[str]:
-    return []
+    forecaster = Forecaster(candidate.card, [learner.export() for learner in candidate.learners])
+    validation = backtest(forecaster, judged, holdout.validation_origins, tick)
+    if scores := score(validation):
+        candidate.validation_loss = scores.sql
+    candidate.card.widening = calibration.widening(validation)
+    candidate.card.scores = score(backtest(forecaster, judged, holdout.scoring_origins, tick))
 
 
 def _device(wanted: Device) -> torch.device:
