@@ -71,6 +71,11 @@ class Calendar:
         return self._step.unit == "second"
 
     @property
+    def labelled_by_end(self) -> bool:
+        """Whether a period's time is its last day rather than its start."""
+        return self._step.labelled_by_end
+
+    @property
     def step_seconds(self) -> float:
         """The mean length of a step."""
         lengths = {"second": 1, "day": DAY, "workday": DAY * 7 / self.workdays.count("1"), "month": MEAN_MONTH}

@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from tempocast.service.ingest.options import Limits
+
 
 class IngestError(ValueError):
     """Data that cannot be read. The message names the cause, the place and the remedy."""
@@ -30,3 +32,11 @@ def quoted(names: Sequence[str], most: int = 12) -> str:
     """Users' text for a message, bounded in length."""
     shown = ", ".join(f"'{name if len(name) <= 80 else name[:77] + '...'}'" for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def check_limit(count: int, limits: Limits, name: str, what: str) -> None:
+    """Refuse `count` of `what` when it is past the limit called `name`."""
+    limit = getattr(limits, name)
+    if count > limit:
+        error = TooLargeError if name.endswith("bytes") else IngestError
+        raise error(f"Too many {what}: {count:,}, where the limit is {limit:,}. Send less, or raise {name}.")

@@ -6,11 +6,12 @@ from pydantic import BaseModel, ConfigDict
 
 from tempocast.models.calendar import Calendar
 from tempocast.models.series import Column
-from tempocast.service.ingest.options import ReadOptions
+from tempocast.service.ingest.options import DateOrder, Decimal, ReadOptions
 
 ID, TIME, TARGET = "unique_id", "ds", "y"
 
 Shape = Literal["long", "column_per_series", "column_per_period"]
+Snap = Literal["within", "nearest"]
 
 
 class Roles(BaseModel):
@@ -33,11 +34,16 @@ class Layout(BaseModel):
     columns: tuple[Column, ...] = ()  # the covariates; an append only adds categories, at the end
     shape: Shape = "long"
     roles: Roles = Roles()
-    options: ReadOptions = ReadOptions()  # those given, and what the file settled
+    options: ReadOptions = ReadOptions()  # as they were given
+    date_order: DateOrder | None = None  # as the file settled it
+    decimal: Decimal | None = None
+    separator: str | None = None
+    constants: dict[str, str] = {}  # id columns that had one value, which later rows may not change
     sole_id: str | None = None  # the series that rows without an id belong to
-    snap: bool = False  # times lie anywhere in their period, like the last trading day of a month
+    snap: Snap | None = None  # how times off the grid, like a month's last trading day, find their period
     covered: int | None = None  # when empty periods are zeros: the last position that any upload has reached
     unfinished: int | None = None  # the position of a last sum whose period the rows cover only in part
+    quiet_seconds: int | None = None  # for sums: the longest that a finished period went without a row at its end
 
     @property
     def fills_zeros(self) -> bool:

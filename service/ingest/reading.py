@@ -1,17 +1,144 @@
-"""A user's bytes -> table -> series on a calendar."""
+"""A user's bytes -> table -> rows with times -> roles -> calendar -> series."""
 
+from collections import Counter
 from pathlib import Path
 
-from tempocast.service.ingest.layout import Layout
+import numpy as np
+
+from tempocast.models.calendar import Calendar
+from tempocast.service.ingest.account import report
+from tempocast.service.ingest.body import Body, find_body
+from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.coverage import with_coverage
+from tempocast.service.ingest.errors import IngestError, quoted
+from tempocast.service.ingest.formats import file_table, json_table
+from tempocast.service.ingest.frequency import choose_calendar, locate
+from tempocast.service.ingest.grid import Grid, Placement
+from tempocast.service.ingest.identity import JOINER, Identity, identify
+from tempocast.service.ingest.layout import ID, Layout, Roles
 from tempocast.service.ingest.options import Limits, ReadOptions
+from tempocast.service.ingest.periods import stack_periods
+from tempocast.service.ingest.roles import Cast, cast_like, cast_new
+from tempocast.service.ingest.table import Codes, Table
+from tempocast.service.ingest.time_column import joined, time_columns
 from tempocast.service.ingest.upload import Upload
+from tempocast.service.ingest.values import measure
+from tempocast.service.ingest.vocabulary import names_id
+from tempocast.service.ingest.zones import known_zone, place_in_time
 
 
-def read(source: bytes | Path, options: ReadOptions, limits: Limits, layout: Layout | None = None) -> Upload:
-    """Read a file of any accepted format. With `layout`, it holds more rows for that dataset or model."""
-    raise NotImplementedError
+def read(
+    source: bytes | Path,
+    options: ReadOptions,
+    limits: Limits,
+    layout: Layout | None = None,
+    *,
+    replacing: Layout | None = None,
+) -> Upload:
+    """Read a file of any accepted format.
+
+    With `layout` it holds more rows for that dataset or model. With `replacing` it stands by itself, but takes
+    the old dataset's options where they apply, and its habits where the file is ambiguous.
+    """
+    context = _context(options, limits, layout, replacing)
+    return _read(file_table(source, context), context)
 
 
 def read_json(document: object, options: ReadOptions, limits: Limits, layout: Layout | None = None) -> Upload:
     """Read parsed JSON: a list of rows, or an object of columns."""
-    raise NotImplementedError
+    context = _context(options, limits, layout, None)
+    return _read(json_table(document, context), context)
+
+
+def _context(options: ReadOptions, limits: Limits, layout: Layout | None, replacing: Layout | None) -> Context:
+    zone = known_zone(options.timezone) if options.timezone else None
+    try:
+        asked = Calendar(options.freq) if options.freq else None
+    except ValueError as error:
+        raise IngestError(str(error), option="freq") from error
+    if layout and (
+        (asked and asked.step_seconds != layout.calendar.step_seconds) or (zone and zone != layout.calendar.timezone)
+    ):
+        raise IngestError(
+            f"The dataset has frequency {layout.calendar.freq} in {layout.calendar.timezone or 'no zone'}, "
+            "which more rows cannot change. Leave out freq and timezone, or upload the whole dataset again."
+        )
+    return Context(options, limits, layout or replacing, appending=layout is not None)
+
+
+def _read(table: Table, context: Context) -> Upload:
+    if not len(table):
+        raise IngestError("There are no rows of data. Send at least one, with a time and a value.")
+    stacked = stack_periods(table, context)
+    table = stacked or table
+    time = time_columns(table, context)
+    body = find_body(*joined(table, time), context)
+    extended = context.extended
+    cast = cast_like(extended, body, bool(stacked), context) if extended else cast_new(body, bool(stacked), context)
+    identity = identify(body, cast.ids, context)
+    measured = measure(body.table, cast, context)
+    timeline = place_in_time(body, identity.codes, context)
+    calendar, snap = choose_calendar(body, timeline, identity.codes, context)
+    placement = Placement(body, identity, timeline, calendar, locate(body, timeline, calendar, snap, context))
+
+    roles = _roles(body, time, cast)
+    layout = extended or Layout(
+        calendar=calendar,
+        shape="column_per_period" if stacked else "column_per_series" if len(cast.targets) > 1 else "long",
+        roles=roles,
+        options=context.options,
+        decimal=measured.decimal,
+        separator=table.origin.separator,
+        constants=_constants(body.table, roles),
+        snap=snap,
+    )
+    grid = Grid(placement, measured, layout.fills_zeros, context)
+    present = np.flatnonzero(grid.lengths)
+    ids, keys = _series(identity, cast, present, context)
+    if not extended and np.isnan(grid.cells[:, 0]).all():
+        raise IngestError(
+            f"{quoted(roles.target)} holds no values. Name the column to forecast with target.", option="target"
+        )
+    sole_id = layout.sole_id if extended else ids[0]
+    layout = layout.model_copy(
+        update={
+            "columns": measured.columns,
+            "date_order": layout.date_order or body.date_order,
+            "sole_id": sole_id if all(name == sole_id for name in ids) else None,
+        }
+    )
+    if grid.reached is not None:
+        layout = with_coverage(layout, placement, grid.reached)
+    starts, bounds = grid.starts[present], np.append(grid.bounds[present], len(grid.cells))
+    account = report(body.table, layout, roles, starts, bounds, grid.cells[:, 0], context)
+    return Upload(layout, account, ids, keys, starts, bounds, grid.cells, grid.cleared)
+
+
+def _roles(body: Body, time: list[str], cast: Cast) -> Roles:
+    used = {body.time, *cast.ids, *cast.targets.values(), *cast.covariates.values()}
+    ignored = tuple(name for name in body.table.columns if name not in used)
+    return Roles(time=tuple(time), id=tuple(cast.ids), target=tuple(cast.targets), ignored=ignored)
+
+
+def _constants(table: Table, roles: Roles) -> dict[str, str]:
+    """With one store and many items, the store is left out of the ids. Rows of a second store must not merge in."""
+    named = [name for name in roles.ignored if names_id(name) and len(table.columns[name].distinct[0]) == 1]
+    return {name: text for name in named if (text := table.columns[name].at([0])[0])}
+
+
+def _series(identity: Identity, cast: Cast, present: Codes, context: Context) -> tuple[list[str], dict[str, list[str]]]:
+    """The ids of the series that have cells, and their values in the id columns."""
+    sole_id = context.extended.sole_id if context.extended else None
+    measures = list(cast.targets) if cast.by_measure else [""]
+    every = [
+        JOINER.join(filter(None, (label, name))) or sole_id or "" for label in identity.labels for name in measures
+    ]
+    if len(set(every)) < len(every):
+        twice = Counter(every).most_common(1)[0][0]
+        raise IngestError(f"Two series would have the id {quoted([twice])}. Rename one of them.", value=twice)
+    ids = [every[index] for index in present.tolist()]
+    if len(ids) < len(every):
+        kept = set(ids)
+        context.leave_out(f"series {quoted([name for name in every if name not in kept])}", "no values")
+    groups = (present // len(measures)).tolist()
+    return ids, {name: [texts[group] for group in groups] for name, texts in identity.keys.items() if name != ID}

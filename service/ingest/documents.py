@@ -1,0 +1,166 @@
+"""JSON and JSON Lines -> a table."""
+
+import re
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import from_json, to_json
+
+from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.errors import IngestError, check_limit, quoted
+from tempocast.service.ingest.kinds import Kind, kind_of
+from tempocast.service.ingest.layout import TARGET, TIME
+from tempocast.service.ingest.payload import Payload, head, size
+from tempocast.service.ingest.table import Cells, Origin, Sheet, Table
+
+_JSON = Origin("json")
+_DEEPEST = 4
+
+
+def looks_like_json(payload: Payload) -> bool:
+    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"]|[-\d.,\s]*\]\s*$|$))', head(payload, 4096)))
+
+
+def parse_json(payload: Payload, context: Context) -> object:
+    check_limit(size(payload), context.limits, "max_document_bytes", "bytes of JSON (CSV and Parquet may be larger)")
+    text = head(payload, size(payload)).removeprefix(b"\xef\xbb\xbf")
+    try:
+        return from_json(text)
+    except ValueError as error:
+        if "trailing characters" not in str(error):
+            raise IngestError(f"The JSON is not valid: {error}.") from error
+    rows = []
+    for number, line in enumerate(text.splitlines(), 1):
+        try:
+            rows += [from_json(line)] if line.strip() else []
+        except ValueError as error:
+            message = f"Line {number} is not one JSON value: {str(error).replace('line 1 ', '')}."
+            raise IngestError(message, line=number) from error
+    return rows
+
+
+def read_document(document: Any, context: Context) -> Table | Sheet:
+    """A list of rows or an object of columns, also as pandas writes them or inside an API's envelope."""
+    document = _unwrapped(document, context)
+    if isinstance(document, list):
+        return _from_lists(document) if document and isinstance(document[0], list) else _from_rows(document, context)
+    if not isinstance(document, dict):
+        raise IngestError("JSON must be a list of rows, or an object of columns.")
+    values = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        table = _from_rows(
+            [dict(zip(map(str, document["columns"]), _listed(row), strict=False)) for row in document["data"]], context
+        )
+        index = _listed(document.get("index"))
+        return Table(_JSON, {"index": _cells(index)} | table.columns) if len(index) == len(table) else table
+    if values and all(kind_of(key) is Kind.TIME for key in document):
+        rows = [{TIME: key} | (row if isinstance(row, dict) else {TARGET: row}) for key, row in document.items()]
+        return _from_rows(rows, context)
+    if values and all(isinstance(column, dict) for column in values):
+        keys = dict.fromkeys(chain.from_iterable(values))
+        rows = [{"index": key} | {name: cells[key] for name, cells in document.items() if key in cells} for key in keys]
+        return _from_rows(rows, context)
+    return _from_columns(document, context)
+
+
+def _unwrapped(document: Any, context: Context, depth: int = 0) -> Any:
+    """The one part of an envelope that holds a table."""
+    if isinstance(document, list) and len(document) == 2 and isinstance(document[0], dict) and _is_table(document[1]):
+        document = document[1]  # a page of rows after its description
+    if not isinstance(document, dict) or "columns" in document or depth == _DEEPEST:
+        return document
+    parts = [name for name, part in document.items() if _is_table(part) and name != "schema"]
+    if context.options.sheet in parts:
+        parts = [context.options.sheet]
+    if len(parts) > 1 and all(
+        isinstance(document[name], dict) and not _is_table(document[name], timed=False) for name in parts
+    ):
+        return document  # a column for each series, keyed by time
+    if len(parts) > 1:
+        raise IngestError(
+            f"The JSON holds the tables {quoted(parts)}. Name one with sheet.", option="sheet", choices=parts
+        )
+    if parts and (others := [name for name in document if name != parts[0]]):
+        context.leave_out(f"keys {quoted(others)}", f"the table is under {quoted(parts)}")
+    return _unwrapped(document[parts[0]], context, depth + 1) if parts else document
+
+
+def _is_table(part: Any, timed: bool = True, depth: int = 0) -> bool:
+    if isinstance(part, list):
+        return bool(part) and isinstance(part[0], dict | list)
+    if not isinstance(part, dict) or not part or depth == _DEEPEST:
+        return False
+    nested = (isinstance(inner, list) or _is_table(inner, timed, depth + 1) for inner in part.values())
+    return (timed and kind_of(next(iter(part))) is Kind.TIME) or any(nested)
+
+
+def _from_rows(rows: list[Any], context: Context) -> Table:
+    if set(map(type, rows)) - {dict}:
+        number = next(number for number, row in enumerate(rows, 1) if not isinstance(row, dict))
+        raise IngestError(f'Row {number} is not an object such as {{"ds": "2025-01-31", "y": 12.5}}.', line=number)
+    if rows and any(isinstance(value, dict) for value in rows[0].values()):
+        rows = [_flattened(row) for row in rows]
+    names = dict.fromkeys(chain.from_iterable(rows))
+    check_limit(len(names), context.limits, "max_columns", "columns")
+    check_limit(len(names) * len(rows) * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
+    columns = {}
+    for name in names:
+        cells = _cells([row.get(name) for row in rows])
+        if cells.texts.null_count:  # an absent key is blank, and only a written null clears
+            cells = Cells.of(pc.if_else(pa.array([name in row for row in rows]), cells.texts, ""))
+        columns[name.strip()] = cells
+    return Table(_JSON, columns)
+
+
+def _from_columns(document: dict[str, Any], context: Context) -> Table:
+    """A single value stands for a whole column, so one row may come as a bare object."""
+    check_limit(len(document), context.limits, "max_columns", "columns")
+    lengths = {name: len(column) for name, column in document.items() if isinstance(column, list)}
+    if len(set(lengths.values())) > 1:
+        short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
+        raise IngestError(
+            f"Column {quoted([short])} has {lengths[short]} values and {quoted([long])} has {lengths[long]}. "
+            "Give each the same number.",
+            column=short,
+        )
+    length = max(lengths.values(), default=1)
+    check_limit(len(document) * length * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
+    columns = {
+        name.strip(): _cells(column) if name in lengths else Cells(_cells([column]).texts, np.zeros(length, np.uint8))
+        for name, column in document.items()
+    }
+    return Table(_JSON, columns)
+
+
+def _from_lists(rows: list[Any]) -> Sheet:
+    width = len(rows[0])
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list) or len(row) != width:
+            raise IngestError(f"Row {number} is not a list of {width} values like the first.", line=number)
+    return Sheet(_JSON, [_cells(list(column)) for column in zip(*rows, strict=True)])
+
+
+def _flattened(row: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in row.items():
+        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _cells(values: list[Any]) -> Cells:
+    types = set(map(type, values)) - {type(None)}
+    try:
+        if types <= {int, float} or types == {str}:
+            return Cells.of(pa.array(values).cast(pa.string()))
+    except (OverflowError, pa.ArrowInvalid):
+        pass  # integers too large for Arrow
+    except UnicodeError as error:
+        raise IngestError("The JSON holds text that is not valid Unicode.") from error
+    return Cells.of([value if value is None or isinstance(value, str) else to_json(value).decode() for value in values])

@@ -1,0 +1,181 @@
+"""The calendar that the times follow, and each time's position on it."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tempocast.models.calendar import DAY, Calendar
+from tempocast.models.series import Integers
+from tempocast.service.ingest.body import Body
+from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.errors import IngestError
+from tempocast.service.ingest.layout import Snap
+from tempocast.service.ingest.table import Codes
+from tempocast.service.ingest.times import Precision
+from tempocast.service.ingest.zones import Timeline, as_times, seconds
+
+_IMPLIED = {
+    Precision.WEEK: "W-MON",
+    Precision.MONTH: "MS",
+    Precision.QUARTER: "QS",
+    Precision.HALF: "6MS",
+    Precision.YEAR: "YS",
+}
+_ROUND_STEPS = np.array([10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 10_800, 21_600, 43_200])
+_REMEDY = "Give freq, and aggregate where a period has several rows: freq=D and aggregate=sum, say."
+
+
+def choose_calendar(body: Body, timeline: Timeline, series: Codes, context: Context) -> tuple[Calendar, Snap | None]:
+    if context.extended:
+        return context.extended.calendar, context.extended.snap
+    options, times = context.options, timeline.times
+    asked = Calendar(options.freq, timeline.zone) if options.freq else None
+    if asked and asked.subdaily:
+        asked = asked.through(times.min().tz_localize(None).normalize())  # hours count from the local midnight
+    if asked and options.aggregate:
+        return asked, "within"
+    inferred = _inferred(body, timeline, series)
+    if asked:
+        return _as_asked(asked, options.freq or "", inferred, times)
+    stored = context.earlier.calendar if context.earlier else None
+    # A replacement that happens to lack weekends, or has one row, is still on the dataset's calendar.
+    if stored and stored.timezone == timeline.zone and stored.on_grid(times).all():
+        if not inferred or 1 <= inferred[0].step_seconds / stored.step_seconds < 1.9:
+            return stored, None
+    if not inferred:
+        cause = "One time does not show a frequency." if times.nunique() == 1 else "The times follow no regular step."
+        raise IngestError(f"{cause} {_REMEDY}", option="freq")
+    return inferred[0], "within" if options.aggregate else inferred[1]
+
+
+def locate(body: Body, timeline: Timeline, calendar: Calendar, snap: Snap | None, context: Context) -> Integers:
+    """The position of each of the timeline's times."""
+    times = timeline.times
+    positions = calendar.positions(times)
+    ahead = seconds(times) - seconds(calendar.times(positions))
+    if not ahead.any() or context.options.aggregate:
+        return positions
+    if snap == "nearest":
+        positions += np.rint(ahead / calendar.step_seconds).astype(np.int64)
+    # A bare month, or a bare date on a grid of days at noon, names its period well enough.
+    named = body.stamps.precision.min() >= Precision.WEEK or (
+        body.stamps.precision.min() == Precision.DAY and calendar.freq == "D"
+    )
+    off = ahead != 0
+    if calendar.freq == "B":
+        off &= np.array([flag == "0" for flag in calendar.workdays])[times.weekday] | (not snap)
+    if off.any() and (calendar.freq == "B" or not (snap or (named and _as_long(body, calendar)))):
+        row = int(np.argmax(off[timeline.codes]))
+        near = " and ".join(calendar.labels(positions[timeline.codes[row]] + np.arange(2)))
+        remedy = (
+            "Correct it, or upload the whole dataset with another freq."
+            if context.appending
+            else f"Correct it. Or: {_REMEDY}"
+        )
+        raise body.table.bad_cell(
+            body.time, row, f"is off the {calendar.freq} grid, which has {near}. {remedy}", option="freq"
+        )
+    context.notes.append(f"{int((ahead != 0).sum())} times that lay off the {calendar.freq} grid were moved onto it.")
+    return positions
+
+
+def _as_long(body: Body, calendar: Calendar) -> bool:
+    implied = Calendar(_IMPLIED.get(Precision(body.stamps.precision.min()), "D"))
+    return implied.step_seconds == calendar.step_seconds
+
+
+def _as_asked(
+    asked: Calendar, typed: str, inferred: tuple[Calendar, Snap | None] | None, times: pd.DatetimeIndex
+) -> tuple[Calendar, Snap | None]:
+    """ "monthly" leaves the day of the month to the data, and MS does not."""
+    if asked.on_grid(times).all():
+        return asked, None
+    if not re.search(r"-|[MQY][SE]", typed.upper()):
+        if inferred and inferred[0].step_seconds == asked.step_seconds:
+            return inferred
+        if (moved := asked.through(times.min())).on_grid(times).all():
+            return moved, None
+    return asked, "within"
+
+
+def _inferred(body: Body, timeline: Timeline, series: Codes) -> tuple[Calendar, Snap | None] | None:
+    instants, precision = seconds(timeline.times), Precision(body.stamps.precision.min())
+    distinct = np.unique(instants)
+    if len(distinct) == 1:
+        return (Calendar(_IMPLIED[precision], timeline.zone), None) if precision in _IMPLIED else None
+    # One series shows the step better than all together, whose times may interleave.
+    sample = series[:2_000_000]
+    longest = np.unique(instants[timeline.codes[: len(sample)][sample == np.bincount(sample).argmax()]])
+    steps = np.diff(longest if len(longest) > 3 else distinct)
+    typical = float(np.quantile(steps, 0.5, method="lower"))
+    if typical < 0.8 * DAY:
+        return _within_days(distinct, typical, timeline.zone)
+    wall = np.unique(timeline.wall)
+    days = np.unique(wall // DAY)
+    calendar, snap = _by_month(days, typical) or _by_day(days, steps)
+    if np.ptp(wall % DAY) == 0:
+        return replace(calendar, timezone=timeline.zone, time_of_day=int(wall[0] % DAY)), snap
+    return replace(calendar, timezone=timeline.zone), snap or "within"
+
+
+def _within_days(instants: Integers, typical: float, zone: str | None) -> tuple[Calendar, Snap | None] | None:
+    def grid(step: int, instant: int) -> Calendar:
+        return Calendar(f"{step}s", zone, phase=instant % step)
+
+    steps = np.diff(instants)
+    common = int(np.gcd.reduce(steps))
+    if (steps == common).mean() >= 0.3 and typical <= 4 * common:
+        return grid(common, int(instants[0])), None
+    step = int(_ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / typical)).argmin()])
+    phase = _commonest(instants % step) if (steps % step == 0).mean() > 0.7 else 0
+    drift = np.abs((instants - phase + step // 2) % step - step // 2)
+    if drift.max() <= step / 10:  # a logger that is a few seconds early or late
+        return grid(step, phase), "nearest" if drift.any() else None
+    return (grid(step, phase), None) if (drift == 0).mean() > 0.8 else None  # the strays get named
+
+
+def _by_month(days: Integers, typical: float) -> tuple[Calendar, Snap | None] | None:
+    dates = as_times(days * DAY)
+    months = np.unique(dates.year * 12 + dates.month)
+    if typical < 27 * DAY or len(months) < 2:
+        return None
+    count, day = int(np.gcd.reduce(np.diff(months))), int(dates.day.max())
+    steady = (dates.day == np.minimum(day, dates.days_in_month)).all()
+    if (
+        not steady
+        and not dates.is_month_end.all()
+        and np.gcd.reduce(np.diff(days)) == np.median(np.diff(days))
+        and len(days) > 3
+    ):
+        return None  # every four weeks, or every thirty days
+    by_end = dates.is_month_end.all() or (not steady and np.median(dates.day) > 21)
+    size, letter = next((size, letter) for size, letter in ((12, "Y"), (3, "Q"), (1, "M")) if count % size == 0)
+    calendar = Calendar(f"{count // size}{letter}{'E' if by_end else 'S'}").through(dates[0])
+    calendar = replace(calendar, day=day if steady and not by_end else 1)
+    return calendar, None if calendar.on_grid(dates).all() else "within"
+
+
+def _by_day(days: Integers, steps: Integers) -> tuple[Calendar, Snap | None]:
+    common, first = int(np.gcd.reduce(np.diff(days))) or 1, as_times(days[:1] * DAY)[0]
+    weekdays = (days + 3) % 7
+    if common % 7 == 0:
+        return Calendar(f"{common // 7}W").through(first), None
+    if common > 1:
+        return Calendar(f"{common}D").through(first), None
+    if len(steps) > 4 and (np.abs(steps / DAY - 7) < 2.5).mean() > 0.7 and steps.min() > 3 * DAY:  # moved by holidays
+        return Calendar("W").through(as_times(days[weekdays == _commonest(weekdays)] * DAY)[0]), "nearest"
+    seen = np.bincount(weekdays, minlength=7) > 0
+    chances = np.bincount((np.arange(days[0], days[-1] + 1) + 3) % 7, minlength=7)
+    filled = len(days) / chances[seen].sum()
+    if not seen[5:].any() and chances[5:].min() >= (1 if filled > 0.85 and seen.sum() >= 4 else 4):
+        seen[:5] |= chances[:5] < 4
+    elif seen.all() or chances[~seen].min() < 4 or filled < 0.6:
+        return Calendar("D"), None
+    return Calendar("B", workdays="".join(map(str, seen.astype(int)))), None
+
+
+def _commonest(values: Integers) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])

@@ -1,0 +1,182 @@
+"""Which columns give the time, and their parts joined into one text."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.errors import IngestError, quoted
+from tempocast.service.ingest.kinds import Kind, kind_of, kind_of_most, may_be_time
+from tempocast.service.ingest.layout import TIME
+from tempocast.service.ingest.names import found, named_by
+from tempocast.service.ingest.table import Cells, Table, first_rows, grouped
+from tempocast.service.ingest.times import NOT_A_TIME, Precision, parse_times
+from tempocast.service.ingest.vocabulary import MONTHS, TIME_PARTS, names_time, phrase
+
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?")
+_COUNTED = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}")  # spreadsheet days, or an epoch
+_PLAIN_NAMES = {"date", "datetime", "date time", "timestamp", "time", "time period", "datum"}
+
+
+def time_columns(table: Table, context: Context) -> list[str]:
+    if context.extended and not context.given.time:
+        stored = context.extended.roles.time
+        if len(present := found(table, stored)) == len(stored):
+            return list(present.values())
+    names = named_by("time", table, context) or list(found(table, [TIME]).values())
+    if len(names) > 1 or (names and names[0].lower() == TIME):
+        return names
+    samples = {name: cells.sample(60) for name, cells in _candidates(table)}
+    samples = {name: sample for name, sample in samples.items() if sample}
+    dated = names or _dated(table, samples)
+    if not dated or all(len(text) == 4 for text in samples.get(dated[0], [""])):
+        return names or _parts(samples, dated) or _refuse(table)
+    if not any(":" in text for text in samples.get(dated[0], [":"])):
+        clocks = [name for name, sample in samples.items() if _most(sample, _CLOCK.fullmatch)]
+        hours = [name for name in samples if phrase(name) in TIME_PARTS["hour"]]
+        steady = len(table.columns[dated[0]].distinct[0]) * 1.5 > len(table) > 1  # sunrise, not the time of a row
+        dated += [name for name in clocks + hours if names_time(name) or not steady][:1]
+    return dated
+
+
+def joined(table: Table, names: list[str]) -> tuple[Table, str]:
+    """The table with the columns of the time as one, and that column's name."""
+    if len(names) == 1:
+        return table, names[0]
+    parts = [
+        _filled_down(table.columns[names[0]], table.columns[names[1]]),
+        *(table.columns[name] for name in names[1:]),
+    ]
+    codes, count = grouped([cells.distinct[1] for cells in parts])
+    rows = first_rows(codes, count)
+    weekly = phrase(names[1]) in TIME_PARTS["week"]
+    quarterly = phrase(names[1]) in TIME_PARTS["quarter"]
+    texts = [_one_text(list(row), weekly, quarterly) for row in zip(*(cells.at(rows) for cells in parts), strict=True)]
+    name = " + ".join(names)
+    others = {other: cells for other, cells in table.columns.items() if other not in names}
+    return replace(table, columns={name: Cells(pa.chunked_array([texts], pa.string()), codes)} | others), name
+
+
+def is_month(text: str) -> bool:
+    return text.lower().rstrip(".") in MONTHS or bool(re.fullmatch(r"\d\d?月", text))
+
+
+def _candidates(table: Table) -> list[tuple[str, Cells]]:
+    """In a very wide table the times stand near one end."""
+    columns = list(table.columns.items())
+    return columns[:100] + columns[100:][-20:]
+
+
+def _dated(table: Table, samples: dict[str, list[str]]) -> list[str]:
+    dated = [name for name, sample in samples.items() if kind_of_most(sample) is Kind.TIME]
+    if len(dated) > 1:
+        counts = {name: len(table.columns[name].distinct[0]) for name in dated}
+        dated = [name for name in dated if counts[name] > 1] or dated  # not the day of the download
+        finest = max(dated, key=counts.__getitem__)
+        codes = table.columns[finest].distinct[1]
+        if all(
+            grouped([codes, table.columns[name].distinct[1]])[1] <= counts[finest] < 0.9 * len(table)
+            or _in_step(table, finest, name)
+            for name in dated
+        ):
+            return [finest]  # a period's start and end, or a day and its month
+        dated = [name for name in dated if phrase(name) in _PLAIN_NAMES] or dated
+    if len(dated) > 1:
+        message = f"Several columns hold times: {quoted(dated)}. Name one with time."
+        raise IngestError(message, option="time", choices=dated)
+    first = next(iter(samples), "")
+    named = sorted(
+        (name for name in samples if names_time(name) or name in (first, "index")),
+        key=lambda name: not names_time(name),
+    )
+    counted = [name for name in named if _most(samples[name], may_be_time) or _counts_time(name, samples[name])]
+    return dated or sorted(counted, key=lambda name: len(samples[name][0]) == 4)[:1]
+
+
+def _counts_time(name: str, sample: list[str]) -> bool:
+    return _most(sample, _COUNTED.fullmatch) and (names_time(name) or len(sample[-1]) >= 10)
+
+
+def _in_step(table: Table, finest: str, name: str) -> bool:
+    """Whether a column only restates the finest one: it changes no more often, and never runs against it."""
+    rows = np.arange(min(len(table), 500))
+    one, other = (parse_times(pa.array(table.columns[each].at(rows)), "dmy") for each in (finest, name))
+    both = one.valid & other.valid
+    gaps = (one.wall - other.wall)[both]
+    coarser = len(table.columns[name].distinct[0]) * 3 < len(table.columns[finest].distinct[0])
+    return bool(
+        both.any()
+        and (
+            np.ptp(gaps) <= max(3600, np.abs(gaps).max() // 8)
+            or (coarser and (other.precision[both] > Precision.DAY).all())
+        )
+    )
+
+
+def _parts(samples: dict[str, list[str]], years: list[str]) -> list[str]:
+    """A year with the columns that narrow it down."""
+
+    def part(kind: str) -> list[str]:
+        return [name for name in samples if phrase(name) in TIME_PARTS[kind] and name not in years][:1]
+
+    years = years or part("year")
+    spelled = [
+        name
+        for name, sample in samples.items()
+        if _most(sample, lambda text: is_month(text) or re.fullmatch(r"Q0?[1-4]|M\d\d", text))
+    ]
+    months = spelled[:1] or part("month")
+    if not years:
+        return []
+    if not (months and part("day")):
+        return years + (part("week") or months or part("quarter"))
+    return years + months + part("day") + (part("hour") and part("hour") + part("minute"))
+
+
+def _one_text(parts: list[str], weekly: bool, quarterly: bool) -> str:
+    first, second, *rest = (re.sub(r"(?<=\d)(\.0|[年月日時分])$", "", part) for part in parts)
+    if not (len(first) == 4 and first.isdecimal()):  # a date, then a clock or an hour
+        clock = ":".join([second, *(part.zfill(2) for part in rest)]).partition(" -")[0]
+        return (
+            f"{first} {clock}{':00' if clock.isdecimal() and len(clock) < 3 else ''}"
+            if kind_of(first) is not Kind.BLANK and second
+            else " ".join(parts).strip()
+        )
+    if second == "M13":  # the thirteenth month is the year's mean
+        return first
+    second = str(MONTHS.get(second.lower().rstrip("."), second)).removeprefix("M")
+    if second.isdecimal() and (weekly or quarterly):
+        second = ("W" if weekly else "Q") + second
+    date = "-".join([first, second, *rest[:1]])
+    return f"{date} {rest[1]}:{(rest[2:] or ['0'])[0].zfill(2)}" if rest[1:] else date
+
+
+def _filled_down(cells: Cells, beside: Cells) -> Cells:
+    """Reports write a year once, beside its first month."""
+    filled = cells.filled
+    if filled.mean() > 0.6:
+        return cells
+    rows = np.arange(len(cells))
+    source = np.where(beside.filled, np.maximum.accumulate(np.where(filled, rows, 0)), rows)
+    return Cells(cells.texts, source if cells.codes is None else cells.codes[source])
+
+
+def _most(sample: list[str], test: Callable[[str], object]) -> bool:
+    return sum(bool(test(text)) for text in sample) * 2 > len(sample)
+
+
+def _refuse(table: Table) -> NoReturn:
+    names = list(table.columns)
+    likely = next((name for name in names if names_time(name)), None)
+    if likely and (rows := np.flatnonzero(table.columns[likely].filled)).size:
+        raise table.bad_cell(
+            likely, int(rows[0]), NOT_A_TIME + " If another column holds the times, name it with time.", option="time"
+        )
+    message = (
+        f"None of the columns {quoted(names)} holds times. Add one with dates such as 2025-01-31, or name it with time."
+    )
+    raise IngestError(message, option="time", choices=names[:100])

@@ -1,0 +1,79 @@
+"""The ways in which a time is written, as patterns over shapes, in which every digit is a 9."""
+
+import re
+from functools import lru_cache
+
+from tempocast.service.ingest.vocabulary import MONTHS
+
+ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867, "R": 2018, "H": 1988, "S": 1925}
+ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
+ZONE_HOURS |= {"EET": 2, "EEST": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "EST": -5, "EDT": -4}
+ZONE_HOURS |= {"CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+
+_PIECES = {
+    "Y": "(?P<year>9999)",
+    "YY": "'?(?P<year>9999|99)",
+    "M": "(?P<month>99?)",
+    "D": r"(?P<day>99?)(?:st|nd|rd|th|er)?",
+    "NAME": r"(?P<name>[^\W\d_]{3,10})\.?",
+    "ERA": f"(?P<era>{'|'.join(ERAS)}) ?(?P<year>99?|元)",
+    "Q": r"(?:Q|T|K|Qtr|Quarter) ?9?(?P<quarter>9)",
+    "/": r"(?:[-/._]|\. )",
+    "_": r"(?:[-/., ]{0,3}| de )",
+}
+_DAYS = [
+    "{Y}{/}{M}{/}{D}",
+    r"(?P<first>99?){/}(?P<second>99?){/}(?P<last>9999|99)\.?",
+    "{Y}(?P<month>99)(?P<day>99)(?=[T :_]9)",
+    "{Y} ?[年년] ?{M} ?[月월] ?{D} ?[日일]",
+    "{ERA}[年./]{M}[月./]{D}日?",
+    "{Y}M{M}D{D}",
+    "{D}{_}{NAME}{_}{YY}",
+    "{NAME}{_}{D}[-/., ]+{YY}",
+    "{Y}{_}{NAME}{_}{D}",
+    "{Y}-?W(?P<week>99)-?(?P<weekday>9)",
+]
+_PERIODS = [
+    "{Y}(?:[-/._]| ?-?MM?| ){M}",
+    "{M}[-/.]{Y}",
+    "{Y} ?[年년] ?{M} ?[月월][度分]?",
+    "{ERA}[年.]{M}月?",
+    "{NAME}{_}{YY}",
+    "{YY}{_}{NAME}",
+    "(?:FY ?)?{Y}{_}{Q}",
+    "{Q}[-/., ]{{0,2}}(?:FY)?{YY}",
+    r"(?P<quarter>9)(?:Q|T|\. ?Quartal|(?:st|nd|rd|th) quarter){_}{YY}",
+    "{Y}{_}(?P<quarter>9)(?:Q|(?:st|nd|rd|th) quarter)",
+    "{Y}年第?(?P<quarter>9)四半期",
+    "{Y}年 ?{M}[-~〜]99?月期?",
+    "{Y}{_}[HS](?P<half>9)",
+    "[HS](?P<half>9){_}{Y}",
+    "{Y}{_}(?:W|KW|Week ?)(?P<week>99?)",
+    "(?:W|KW|Week) ?(?P<week>99?)[-/., ]+{Y}",
+    r"(?:FY ?|YR|CY)?{Y}(?:年度?|년| \[YR9999\]|\*| ?\(?[pe]\)?)?",
+    "{Y}[-/–](?P<next_year>9999)",
+    "{ERA}年度?",
+]
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so)\.?,? +"
+CLOCK = (
+    r"(?P<hour>99?)(?:[:時h.]?(?P<minute>99)分?(?:[:.]?(?P<seconds>99)秒?(?:[.,]9+)?)?|時)?"
+    r"(?: ?(?P<noon>[ap])\.?m\.?| Uhr)?"
+)
+_ZONE = (
+    rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?)?"
+    r"(?: ?\[[\w/+-]+\]| \([\w ]+\)| UTC)?"
+)
+_AFTER_DAY = rf"(?: ?\([月火水木金土日]\))?(?:(?:[T_:]|,?\s+(?:at )?|(?<=日)){CLOCK}{_ZONE}|(?P<utc_date>Z))?"
+_PATTERNS = [re.compile(f"(?:{_WEEKDAY})?{day.format(**_PIECES)}{_AFTER_DAY}", re.IGNORECASE) for day in _DAYS]
+_PATTERNS += [re.compile(period.format(**_PIECES), re.IGNORECASE) for period in _PERIODS]
+
+
+@lru_cache(maxsize=4096)
+def time_form(shape: str) -> re.Match[str] | None:
+    if "9" not in shape or len(shape) > 80:
+        return None
+    for pattern in _PATTERNS:
+        match = pattern.fullmatch(shape)
+        if match and ("name" not in pattern.groupindex or match["name"].lower() in MONTHS):
+            return match
+    return None

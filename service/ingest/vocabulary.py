@@ -1,0 +1,86 @@
+"""Words that give away a column's or a row's part, in the languages that downloads most often come in."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_MONTH_NAMES = [
+    "january januar jänner janvier enero gennaio janeiro januari",
+    "february februar février fevrier febrero febbraio fevereiro februari",
+    "march märz maerz mrz mars marzo março maart mrt marts",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei maj",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août aout agosto augustus augusti",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre decembre diciembre dicembre dezembro desember",
+]
+# Any start of a name of three letters or more. French "jui" fits two months, and nobody writes it.
+MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+    if name[:length] != "jui"
+}
+
+
+def _set(*lines: str) -> set[str]:
+    return {word.replace("_", " ") for line in lines for word in line.split()}
+
+
+TIME_PARTS = {
+    "year": _set("year yr yyyy yy jahr annee ano anno jaar 年"),
+    "quarter": _set("quarter qtr quartal trimestre 四半期"),
+    "month": _set("month mon mo mm monat mois mes mese maand period 月"),
+    "week": _set("week wk isoweek kw woche semaine semana 週"),
+    "day": _set("day dy dd tag jour dia giorno dag 日"),
+    "hour": _set("hour hr hh stunde heure hora 時"),
+    "minute": _set("minute min mn 分"),
+}
+TIME = _set(
+    "ds dt t date time datetime timestamp ts epoch unix datum zeit uhrzeit periode periodo fecha data zeitraum",
+    "yyyymm yyyymmdd 日付 年月日 年月 日時 年月日時 年度 時点 時刻",
+).union(*(TIME_PARTS[part] - {"mm", "mo", "kw"} for part in ("year", "quarter", "month", "week", "day")))
+
+ID = _set(
+    "id sku store shop item product article dept department station stations site series ticker symbol country region",
+    "city geo location sensor meter device branch filiale artikel produkt land magasin produit tienda 店舗 商品 地点",
+)
+ID_ENDINGS = _set("code no nr nbr number key name")
+EVENT = _set("order invoice transaction receipt row line record")
+ROW_NUMBER = _set("index no nr row unnamed index_level") | {""}
+TARGET = _set("y target value values obs_value observation_value data_value wert valeur valor 値")
+DRIVER = _set("price preis prix precio promo promotion onpromotion discount holiday deal open high low close volume")
+ANNOTATION = _set("flag flags quality status attributes footnote footnotes note notes comment comments")
+
+TOTAL = re.compile(
+    r"\W*(((grand|sub)[ -]?)?totals?|sum|summe|gesamt\w*|insgesamt|totale?|totaal|average|mean|annual|合計|総計|小計|計|平均)\b",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """The words of a column's name, without case, accents, digits or a unit in brackets."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"(?<=.)[(\[（].*", "", name[:200]))
+    plain = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    return tuple(re.findall(r"[^\W\d_]+", plain.casefold()))
+
+
+def phrase(name: str) -> str:
+    return " ".join(words(name))
+
+
+def names_time(name: str) -> bool:
+    return not TIME.isdisjoint(words(name))
+
+
+def names_id(name: str) -> bool:
+    """Such as "Store", "item_nbr" or "Lineitem sku", but not "Order id" or "Store sales"."""
+    said = words(name)
+    stem = said[:-1] if len(said) > 1 and said[-1] in ID_ENDINGS else said
+    return bool(stem) and stem[-1] in ID and EVENT.isdisjoint(said)
