@@ -1,0 +1,87 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import ConfigDict, Field
+
+from tempocast.service.api import bodies, tables
+from tempocast.service.api.common import Formatted, Listing, Name, Paged, Service
+from tempocast.service.forecasting import appends, datasets, uploads
+from tempocast.service.forecasting.appends import KEY, AppendOptions
+from tempocast.service.forecasting.datasets import Dataset, SeriesSummary
+from tempocast.service.forecasting.uploads import Receipt, WriteOptions
+from tempocast.service.forecasting.views import Page
+
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+
+_MONTHS = [
+    {"unique_id": "bread", "ds": f"2025-{month:02}-01", "y": y, "promo": int(month % 3 == 0)}
+    for month, y in enumerate([103, 105, 121, 110, 116, 128, 119, 125, 138, 129, 134, 147], 1)
+]
+_NEXT = [
+    {"unique_id": "bread", "ds": "2026-01-01", "y": 140, "promo": 0},
+    *({"unique_id": "bread", "ds": f"2026-{month:02}-01", "promo": int(month == 3)} for month in (2, 3, 4)),
+]
+
+
+class SeriesListing(Listing):
+    search: str | None = Field(None, description="Part of an id.")
+
+
+class Export(Formatted):
+    model_config = ConfigDict(extra="forbid")
+
+    series: list[str] = Field([], description="Ids, repeated or separated by commas. The default is all.")
+
+
+@router.get("", response_model=Page[Dataset], responses=tables.ALSO_CSV)
+def list_datasets(service: Service, query: Paged) -> Response:
+    return tables.paged(datasets.listing(service, query), Dataset, query)
+
+
+@router.put("/{name}", openapi_extra=bodies.documented(_MONTHS), responses={201: {"model": Receipt}})
+async def put_dataset(
+    service: Service, name: Name, options: Annotated[WriteOptions, Query()], request: Request, response: Response
+) -> Receipt:
+    """Creates or replaces a dataset from a file, and says how the file was read."""
+    limits = service.settings.limits
+    receipt = await bodies.with_file(request, limits, lambda file: uploads.put(service, name, file, options))
+    response.status_code = 201 if receipt.created and not receipt.dry_run else 200
+    return receipt
+
+
+@router.get("/{name}")
+def get_dataset(service: Service, name: Name) -> Dataset:
+    return datasets.get(service, name)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_dataset(
+    service: Service, name: Name, force: Annotated[bool, Query(description="Delete its models too.")] = False
+) -> None:
+    datasets.delete(service, name, force=force)
+
+
+@router.get("/{name}/series", response_model=Page[SeriesSummary], responses=tables.ALSO_CSV)
+def list_series(service: Service, name: Name, query: Annotated[SeriesListing, Query()]) -> Response:
+    return tables.paged(datasets.list_series(service, name, query, query.search), SeriesSummary, query)
+
+
+@router.post("/{name}/observations", openapi_extra=bodies.documented(_NEXT))
+async def append_observations(
+    service: Service,
+    name: Name,
+    options: Annotated[AppendOptions, Query()],
+    request: Request,
+    key: Annotated[str | None, Header(alias="Idempotency-Key", pattern=KEY)] = None,
+) -> Receipt:
+    """Adds or corrects cells, all or nothing. A blank or an absent column keeps the stored value; null clears it."""
+    keyed = options.model_copy(update={"idempotency_key": key}) if key else options
+    return await bodies.with_file(
+        request, service.settings.limits, lambda file: appends.append(service, name, file, keyed)
+    )
+
+
+@router.get("/{name}/observations", response_model=list[dict[str, str | float | None]], responses=tables.ALSO_CSV)
+def get_observations(service: Service, name: Name, query: Annotated[Export, Query()]) -> Response:
+    """`unique_id, ds, y` and the covariates, in a form that can be uploaded again."""
+    return tables.respond(tables.encoded(datasets.observations(service, name, query.series), query), query)

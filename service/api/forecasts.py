@@ -1,0 +1,100 @@
+from collections.abc import Iterator
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import to_json
+
+from tempocast.models.memory import Memory
+from tempocast.service.api import tables
+from tempocast.service.api.common import Formatted, Lanes, Name, Service, in_lane
+from tempocast.service.api.guard import BODY_LIMIT
+from tempocast.service.api.repeats import is_held, keep, validators
+from tempocast.service.forecasting import forecasts, scenarios
+from tempocast.service.forecasting.forecasts import Answer, Selection
+from tempocast.service.forecasting.outcome import Skipped
+from tempocast.service.forecasting.scenarios import Scenario
+
+router = APIRouter(prefix="/v1/models", tags=["forecasts"])
+
+MOST_SKIPPED_BYTES = 2000  # proxies refuse large headers
+_WHAT_IF = {"future": [{"unique_id": "bread", "ds": "2026-02-01", "promo": 1}]}
+_BODY = {"content": {"application/json": {"schema": Scenario.model_json_schema(), "example": _WHAT_IF}}}
+
+
+class ForecastQuery(Selection, Formatted):
+    pass
+
+
+class ForecastDocument(BaseModel):
+    model: str
+    version: int
+    memory: Memory
+    forecast: list[dict[str, str | float]] = Field(
+        examples=[[{"unique_id": "bread", "ds": "2026-02-01", "mean": 142.3, "0.1": 135.0, "0.5": 142.1, "0.9": 150.2}]]
+    )
+    skipped: list[Skipped]
+
+
+@router.get("/{name}/forecast", response_model=ForecastDocument, responses=tables.ALSO_CSV)
+async def get_forecast(
+    service: Service, name: Name, query: Annotated[ForecastQuery, Query()], request: Request
+) -> Response:
+    """Reflects every write acknowledged so far. Answers 304 to If-None-Match while nothing has changed."""
+
+    def answer() -> Response:
+        tag, found = forecasts.get(service, name, query, lambda tag: is_held(request.scope, tag))
+        if found is None:
+            return Response(status_code=304, headers=validators(tag))
+        response = _respond(found, query, validators(tag))
+        if query.version is None:
+            keep(request.scope, tag, response)
+        return response
+
+    lanes: Lanes = request.app.state.lanes
+    return await in_lane(lanes.forecasts if query.series else lanes.bulk_forecasts, answer)
+
+
+@router.post(
+    "/{name}/forecast", response_model=ForecastDocument, responses=tables.ALSO_CSV, openapi_extra={"requestBody": _BODY}
+)
+async def post_forecast(
+    service: Service, name: Name, query: Annotated[ForecastQuery, Query()], request: Request
+) -> Response:
+    """Forecasts from the request's own `history`, or with its `future`. Stores nothing."""
+    request.scope[BODY_LIMIT] = service.settings.limits.max_document_bytes, "TEMPOCAST_LIMITS__MAX_DOCUMENT_BYTES"
+    body = await request.body()
+
+    def answer() -> Response:
+        try:
+            scenario = Scenario.model_validate_json(body or b"{}")  # here, since a large body would stall the loop
+        except ValidationError as error:
+            raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
+        return _respond(scenarios.forecast(service, name, query, scenario), query, {})
+
+    return await in_lane(request.app.state.lanes.bulk_forecasts, answer)
+
+
+def _respond(answer: Answer, query: ForecastQuery, headers: dict[str, str]) -> Response:
+    rows = tables.encoded(answer.outcome.tables(query.levels), query)
+    if query.format == "csv":
+        return tables.respond(rows, query, headers | _as_headers(answer))
+    return tables.respond(_document(answer, rows), query, headers)
+
+
+def _document(answer: Answer, rows: Iterator[bytes]) -> Iterator[bytes]:
+    yield to_json({"model": answer.model, "version": answer.version, "memory": answer.memory})[:-1] + b',"forecast":'
+    yield from rows
+    yield b',"skipped":' + to_json(answer.outcome.skipped) + b"}"
+
+
+def _as_headers(answer: Answer) -> dict[str, str]:
+    memory, skipped = answer.memory.model_dump(), answer.outcome.skipped
+    memory |= {f"state_parts_{part}": size for part, size in memory.pop("state_parts").items()}
+    facts = {"version": answer.version, "skipped": len(skipped)} | {f"memory_{k}": v for k, v in memory.items()}
+    if skipped:
+        ids = ",".join(quote(skip.unique_id, safe="") for skip in skipped[:MOST_SKIPPED_BYTES]) + ","
+        facts["skipped_ids"] = ids[:MOST_SKIPPED_BYTES].rpartition(",")[0]
+    return {f"tempocast-{name.replace('_', '-')}": str(value) for name, value in facts.items() if value is not None}

@@ -1,0 +1,79 @@
+from typing import Annotated
+
+import anyio
+from fastapi import APIRouter, Path, Response
+from pydantic import ConfigDict, Field
+
+from tempocast.models.settings import ModelSettings
+from tempocast.service.api import tables
+from tempocast.service.api.common import NAME, Name, Paged, Service
+from tempocast.service.api.jobs import Wait, awaited
+from tempocast.service.forecasting import models, versions
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.jobs import Job
+from tempocast.service.forecasting.models import Model
+from tempocast.service.forecasting.versions import Version
+from tempocast.service.forecasting.views import Page
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+Number = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
+
+
+class Definition(ModelSettings):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"dataset": "sales", "horizon": 3, "known": ["promo"], "quality": "fast"}]}
+    )
+
+    dataset: str = Field(pattern=NAME)
+
+
+async def _accepted(context: Context, job: Job, wait: float, response: Response) -> Job:
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return await awaited(context, job, wait)
+
+
+@router.get("", response_model=Page[Model], responses=tables.ALSO_CSV)
+def list_models(service: Service, query: Paged) -> Response:
+    return tables.paged(models.listing(service, query), Model, query)
+
+
+@router.put("/{name}", status_code=202)
+async def put_model(service: Service, name: Name, definition: Definition, response: Response, wait: Wait = 0) -> Job:
+    """Creates or redefines a model, and trains it. An earlier version serves until the new one is ready."""
+    settings = ModelSettings(**definition.model_dump(exclude={"dataset"}))
+    job = await anyio.to_thread.run_sync(models.put, service, name, definition.dataset, settings)
+    return await _accepted(service, job, wait, response)
+
+
+@router.post("/{name}/train", status_code=202)
+async def train_model(service: Service, name: Name, response: Response, wait: Wait = 0) -> Job:
+    """Trains a new version on the dataset as it is when the job starts."""
+    return await _accepted(service, await anyio.to_thread.run_sync(models.train, service, name), wait, response)
+
+
+@router.get("/{name}")
+def get_model(service: Service, name: Name) -> Model:
+    return models.get(service, name)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_model(service: Service, name: Name) -> None:
+    """Deletes its versions and schedule too, and cancels its jobs."""
+    models.delete(service, name)
+
+
+@router.get("/{name}/versions", response_model=Page[Version], responses=tables.ALSO_CSV)
+def list_versions(service: Service, name: Name, query: Paged) -> Response:
+    """Newest first."""
+    return tables.paged(versions.listing(service, name, query), Version, query)
+
+
+@router.get("/{name}/versions/{number}")
+def get_version(service: Service, name: Name, number: Number) -> Version:
+    return versions.get(service, name, number)
+
+
+@router.delete("/{name}/versions/{number}", status_code=204)
+def delete_version(service: Service, name: Name, number: Number) -> None:
+    versions.delete(service, name, number)

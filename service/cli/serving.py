@@ -1,0 +1,61 @@
+import logging
+import signal
+import socket
+import sys
+from typing import TYPE_CHECKING
+
+from tempocast.service.cli.options import fail
+from tempocast.service.processes import GRACE_SECONDS, start_logging, supervised_workers
+from tempocast.service.settings import Settings, is_loopback
+
+if TYPE_CHECKING:
+    from tempocast.service.forecasting.context import Context
+
+SWITCH_SECONDS = 0.001  # how long a busy thread, such as an upload's, can keep a request waiting for the interpreter
+
+log = logging.getLogger(__name__)
+
+
+def prepare(settings: Settings) -> "Context":
+    from sqlalchemy.exc import SQLAlchemyError
+
+    from tempocast.service.forecasting.context import Context
+
+    try:
+        context = Context(settings)
+        context.database.migrate()
+    except (SQLAlchemyError, OSError) as error:
+        fail(f"cannot open the database: {getattr(error, 'orig', error)}")
+    return context
+
+
+def serve(settings: Settings, host: str, port: int, workers: int) -> None:
+    if not is_loopback(host):
+        fail(
+            f"{host} is not a loopback address, and without API keys anyone who reaches it could read and delete data."
+        )
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        fail(f"cannot listen on {host}:{port}: {error.strerror}. Choose another --port.")
+    start_logging()
+    for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has drained
+        signal.signal(stop, lambda *_: sys.exit())
+    context = prepare(settings)
+    with listener, supervised_workers(workers):
+        import uvicorn
+
+        from tempocast.service.api.app import create_app
+
+        config = uvicorn.Config(
+            create_app(context),
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        sys.setswitchinterval(SWITCH_SECONDS)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        log.info("Serving %s, with its docs at %s/docs. Ctrl-C stops it.", address, address)
+        uvicorn.Server(config).run([listener])

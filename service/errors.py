@@ -1,0 +1,44 @@
+"""Refusals. The message names the cause and the remedy; `facts` become members of the problem document."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+MOST_ERRORS = 10
+
+
+class ServiceError(Exception):
+    status = 422
+
+    def __init__(self, message: str, **facts: object) -> None:
+        super().__init__(message)
+        self.facts = facts
+
+
+class NotFoundError(ServiceError):
+    status = 404
+
+
+class ConflictError(ServiceError):
+    status = 409
+
+
+class TooLargeError(ServiceError):
+    status = 413
+
+
+class BusyError(ServiceError):
+    status = 429
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> list[dict[str, str]]:
+    """The first of pydantic's errors, each as a field and a sentence."""
+    return [_explain(error) for error in islice(errors, MOST_ERRORS)]
+
+
+def _explain(error: Mapping[str, Any]) -> dict[str, str]:
+    if error["type"] == "json_invalid":
+        return {"field": "body", "detail": f"not valid JSON ({error['ctx']['error']})"}
+    field = ".".join(str(part)[:80] for part in error["loc"]) or "body"
+    detail = "not a known name; /docs lists them" if error["type"] == "extra_forbidden" else error["msg"]
+    return {"field": field, "detail": detail.removeprefix("Value error, ")[:300]}

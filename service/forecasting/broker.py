@@ -1,0 +1,49 @@
+"""The Celery side of jobs. A message carries nothing: it wakes a worker, which then claims rows."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+WORK = "tempocast.work"
+
+log = logging.getLogger(__name__)
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._sender = ThreadPoolExecutor(1, "broker")
+        self._pending = threading.Event()
+
+    @cached_property
+    def celery(self) -> Any:
+        from celery import Celery  # slow to import, and not needed to become healthy
+
+        app = Celery("tempocast", broker=self.url, set_as_current=False)
+        app.conf.update(
+            task_default_queue="tempocast",
+            task_ignore_result=True,
+            task_publish_retry=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            worker_prefetch_multiplier=1,
+            worker_enable_remote_control=False,
+            worker_hijack_root_logger=False,
+            worker_redirect_stdouts=False,
+        )
+        return app
+
+    def wake(self) -> None:
+        """Never waits and never fails: the job is safe in the database, and a sweep repeats a lost message."""
+        if not self._pending.is_set():
+            self._pending.set()
+            self._sender.submit(self._send)
+
+    def _send(self) -> None:
+        self._pending.clear()
+        try:
+            self.celery.send_task(WORK)
+        except Exception as error:
+            log.warning("The broker took no message, so jobs may start late: %s", error)

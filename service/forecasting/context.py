@@ -1,0 +1,26 @@
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from tempocast.service.forecasting.broker import Broker
+from tempocast.service.forecasting.cache import Cache
+from tempocast.service.settings import Settings
+from tempocast.service.store.database import Database
+
+if TYPE_CHECKING:
+    from tempocast.models.card import Card
+    from tempocast.models.forecaster import Forecaster
+
+
+class Context:
+    """What the use cases of one process share. The caches hang on ids and stamps, so nothing invalidates them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings.database)
+        self.broker = Broker(settings.broker)
+        self.background = ThreadPoolExecutor(1, "background")
+        sixteenth = settings.cache_bytes // 16
+        self.cards: Cache[Card] = Cache(sixteenth)
+        self.forecasters: Cache[Forecaster] = Cache(3 * sixteenth)
+        self.states: Cache[tuple[int, bytes]] = Cache(10 * sixteenth)  # the last position fed, and the state
+        self.answer_bytes = 2 * sixteenth

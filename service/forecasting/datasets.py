@@ -1,0 +1,131 @@
+"""Describing, exporting and deleting datasets."""
+
+from collections.abc import Container, Generator, Sequence
+from datetime import datetime
+
+import pyarrow as pa
+from pydantic import Field
+from sqlalchemy import Connection
+
+from tempocast.service.errors import ConflictError, NotFoundError
+from tempocast.service.forecasting import stored
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.views import Page, Paging, View, page
+from tempocast.service.ingest import export
+from tempocast.service.ingest.errors import quoted
+from tempocast.service.store import catalog, datasets, generations, jobs, models
+from tempocast.service.store.catalog import Entry
+from tempocast.service.store.database import Record
+
+
+class Dataset(View):
+    name: str
+    freq: str
+    timezone: str | None
+    covariates: dict[str, str] = Field(description="Each is a number or a category.")
+    series: int
+    values: int = Field(description="Values of the target.")
+    first: str
+    last: str | None = Field(description="The time of the last value of the target.")
+    revision: int = Field(description="Goes up with every write that changes something.")
+    models: list[str]
+    created_at: datetime
+    updated_at: datetime
+
+
+class SeriesSummary(View):
+    unique_id: str
+    first: str
+    last: str | None
+    values: int
+
+
+def _label(dataset: Record, position: int | None) -> str | None:
+    return None if position is None else stored.layout(dataset).calendar.labels([position])[0]
+
+
+def _view(connection: Connection, dataset: Record) -> Dataset:
+    layout, totals = stored.layout(dataset), catalog.totals(connection, dataset.generation_id)
+    described = {
+        "freq": layout.calendar.freq,
+        "timezone": layout.calendar.timezone,
+        "covariates": {c.name: "number" if c.categories is None else "category" for c in layout.columns},
+        "values": totals.points,
+        "first": _label(dataset, totals.start),
+        "last": _label(dataset, totals.origin),
+        "models": [model.name for model in models.using(connection, dataset.id)],
+    }
+    return Dataset.model_validate(dataset._asdict() | described)
+
+
+def get(context: Context, name: str) -> Dataset:
+    with context.database.read() as connection:
+        return _view(connection, datasets.get(connection, name))
+
+
+def listing(context: Context, paging: Paging) -> Page[Dataset]:
+    with context.database.read() as connection:
+        return page(connection, datasets.LISTING, paging, lambda dataset: _view(connection, dataset))
+
+
+def list_series(context: Context, name: str, paging: Paging, search: str | None) -> Page[SeriesSummary]:
+    def view(entry: Record) -> SeriesSummary:
+        times = {"first": _label(dataset, entry.start), "last": _label(dataset, entry.origin)}
+        return SeriesSummary.model_validate({"unique_id": entry.name, "values": entry.points} | times)
+
+    with context.database.read() as connection:
+        dataset = datasets.get(connection, name)
+        return page(connection, catalog.listing(dataset.generation_id, search), paging, view)
+
+
+def spelled_out(asked: Sequence[str], known: Container[str]) -> list[str]:
+    """`a,b` means two series, unless it is the id of one."""
+    return list(dict.fromkeys(part for name in asked for part in ([name] if name in known else name.split(","))))
+
+
+def pick(connection: Connection, dataset: Record, asked: Sequence[str]) -> tuple[list[Entry], list[str]]:
+    """The series asked for, or all of them; and the ids that the dataset does not have."""
+    if not asked:
+        return catalog.entries(connection, dataset.generation_id), []
+    candidates = {*asked, *(part for name in asked for part in name.split(","))}
+    found = catalog.named(connection, dataset.generation_id, list(candidates))
+    names = spelled_out(asked, found)
+    if found.keys().isdisjoint(names):
+        raise no_such_series(dataset, names)
+    return [found[name] for name in names if name in found], [name for name in names if name not in found]
+
+
+def no_such_series(dataset: Record, names: Sequence[str]) -> NotFoundError:
+    return NotFoundError(
+        f"Dataset {dataset.name!r} has no series {quoted(names)}. GET /v1/datasets/{dataset.name}/series lists them."
+    )
+
+
+def observations(context: Context, name: str, asked: Sequence[str]) -> Generator[pa.Table, None, None]:
+    """At least one block, all from one snapshot. A refusal comes with the first."""
+    with context.database.read() as connection:
+        dataset = datasets.get(connection, name)
+        entries, unknown = pick(connection, dataset, asked)
+        if unknown:
+            raise no_such_series(dataset, unknown)
+        layout = stored.layout(dataset)
+        series = ((entry.name, rows) for entry, rows in stored.whole(connection, dataset, entries))
+        yield from export.observations(layout.calendar, layout.columns, series)
+
+
+def delete(context: Context, name: str, *, force: bool) -> None:
+    with context.database.write() as connection:
+        dataset = datasets.get(connection, name, lock=True)
+        users = models.using(connection, dataset.id)
+        if users and not force:
+            names = [model.name for model in users]
+            raise ConflictError(
+                f"Dataset {name!r} is used by the models {quoted(names)}. Delete them first, or add ?force=true to "
+                "delete them with it.",
+                models=names,
+            )
+        for model in users:  # one that has moved on to another dataset stays, without a version
+            models.change(connection, model.id, serving=None)
+        jobs.fail_all_on(connection, name, error=f"Dataset {name!r} was deleted.")
+        datasets.remove(connection, dataset.id)
+        generations.discard(connection, dataset.generation_id)

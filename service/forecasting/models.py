@@ -1,0 +1,141 @@
+"""Models and their versions. A model is a name and settings; each training adds an immutable version."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from tempocast.models import memory, planning
+from tempocast.models.blueprint import Blueprint
+from tempocast.models.card import Scores
+from tempocast.models.errors import ModelError
+from tempocast.models.memory import Memory
+from tempocast.models.settings import ModelSettings
+from tempocast.service.errors import ConflictError, ServiceError
+from tempocast.service.forecasting import stored
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.jobs import Job, queue_training
+from tempocast.service.forecasting.schedules import Schedule
+from tempocast.service.forecasting.views import Page, Paging, page
+from tempocast.service.ingest.layout import Layout
+from tempocast.service.store import catalog, datasets, jobs, models, schedules, versions
+from tempocast.service.store.database import Probe, Record
+
+
+class Model(ModelSettings):
+    name: str
+    dataset: str
+    version: int | None = Field(description="The version that serves; null until a training has succeeded.")
+    scores: Scores | None
+    notes: list[str]
+    memory: Memory | None = Field(description="Of the serving version, or as planned until there is one.")
+    job: Job | None = Field(description="The latest.")
+    schedule: Schedule | None
+    created_at: datetime
+
+
+def put(context: Context, name: str, dataset_name: str, settings: ModelSettings) -> Job:
+    limit = context.settings.limits.max_horizon
+    if settings.horizon > limit:
+        raise ServiceError(f"horizon is limited to {limit}. TEMPOCAST_LIMITS__MAX_HORIZON raises the limit.")
+    with context.database.write() as connection:
+        dataset = datasets.get(connection, dataset_name, lock=True)
+        _plan(connection, dataset, settings)
+        definition = {"dataset_id": dataset.id, "settings": settings.model_dump(mode="json")}
+        if model := models.find(connection, name, lock=True):
+            models.change(connection, model.id, **definition)
+        else:
+            models.add(connection, name, **definition)
+        job = queue_training(context, connection, models.get(connection, name), "request")
+    context.broker.wake()
+    return job
+
+
+def train(context: Context, name: str) -> Job:
+    with context.database.write() as connection:
+        job = queue_training(context, connection, models.get(connection, name, lock=True), "request")
+    context.broker.wake()
+    return job
+
+
+def get(context: Context, name: str) -> Model:
+    with context.database.read() as connection:
+        return _view(context, connection, models.get(connection, name))
+
+
+def listing(context: Context, paging: Paging) -> Page[Model]:
+    with context.database.read() as connection:
+        return page(connection, models.LISTING, paging, lambda model: _view(context, connection, model))
+
+
+def delete(context: Context, name: str) -> None:
+    with context.database.write() as connection:
+        model = models.get(connection, name, lock=True)
+        jobs.cancel_all_of(connection, model.id, error=f"Model {name!r} was deleted.")
+        models.remove(connection, model.id)
+
+
+def stamp_probe(context: Context) -> Probe:
+    """From a model's name to a value that differs after any change that could alter its forecasts."""
+    return Probe(context.database, models.STAMP)
+
+
+def mismatch(blueprint: Blueprint, layout: Layout) -> str | None:
+    """Why a trained version cannot forecast from such rows, if it cannot."""
+    if blueprint.calendar != layout.calendar:
+        was, now = (f"{each.freq} in {each.timezone or 'no zone'}" for each in (blueprint.calendar, layout.calendar))
+        return f"it was trained on another calendar ({was}, and the rows are {now})"
+    is_number = {column.name: column.categories is None for column in layout.columns}
+    for column in blueprint.columns:
+        if column.name in blueprint.known and column.name not in is_number:
+            return f"it needs the column {column.name!r}"
+        if is_number.get(column.name, column.categories is None) != (column.categories is None):
+            return f"it needs {'numbers' if column.categories is None else 'categories'} in {column.name!r}"
+    return None
+
+
+def check_replacement(context: Context, connection: Connection, dataset: Record, layout: Layout) -> None:
+    for model in models.using(connection, dataset.id):
+        version, reason = versions.find(connection, model, model.serving), None
+        if version and version.dataset_id == dataset.id:
+            reason = mismatch(stored.card(context, connection, version).blueprint, layout)
+        absent = set(model.settings["known"]) - {column.name for column in layout.columns}
+        if model.dataset_id == dataset.id and absent:
+            reason = f"it needs the column {min(absent)!r}"
+        if reason:
+            raise ConflictError(
+                f"Model {model.name!r} could not use this file: {reason}. Upload it under another name, or add "
+                "?force=true and then train the model again.",
+                option="force",
+            )
+
+
+def _plan(connection: Connection, dataset: Record, settings: ModelSettings) -> Blueprint:
+    layout, totals = stored.layout(dataset), catalog.totals(connection, dataset.generation_id)
+    if totals.origin is None:
+        raise ModelError(f"Dataset {dataset.name!r} has no values of y to learn from. Append some first.")
+    extent = planning.Extent(series=dataset.series, longest=totals.longest, points=totals.points)
+    return planning.plan(settings, layout.calendar, layout.columns, extent)
+
+
+def _view(context: Context, connection: Connection, model: Record) -> Model:
+    version = versions.find(connection, model, model.serving)
+    dataset = datasets.get(connection, (version or model).dataset)
+    card = stored.card(context, connection, version) if version else None
+    blueprint = card.blueprint if card else None
+    if blueprint is None:
+        with suppress(ModelError):  # the dataset has changed since; the job says how
+            blueprint = _plan(connection, dataset, ModelSettings.model_validate(model.settings))
+    return Model(
+        **model.settings,
+        name=model.name,
+        dataset=model.dataset,
+        version=model.serving,
+        scores=card.scores if card else None,
+        notes=list(card.notes) if card else [],
+        memory=memory.report(blueprint, dataset.series) if blueprint else None,
+        job=jobs.latest(connection, model.id),
+        schedule=schedules.find(connection, model.id),
+        created_at=model.created_at,
+    )

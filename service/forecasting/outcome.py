@@ -1,0 +1,126 @@
+"""Forecasts for some series, the series that had to be skipped, and both as a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from tempocast.models.blueprint import Blueprint
+from tempocast.models.forecast import DECILES, LEVELS, Forecast
+from tempocast.models.series import Floats, Series
+from tempocast.service.errors import ServiceError
+from tempocast.service.ingest import export
+from tempocast.service.ingest.errors import quoted
+
+if TYPE_CHECKING:
+    from tempocast.models.forecaster import Forecaster
+
+MOST_SKIPPED_IN_AN_ERROR = 100
+
+
+Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
+
+
+class Quantiles(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    quantiles: tuple[Level, ...] = Field(
+        DECILES, min_length=1, max_length=99, description="Levels, such as 0.05,0.5,0.95."
+    )
+
+    @field_validator("quantiles", mode="before")
+    @classmethod
+    def _split(cls, values: list[object]) -> list[str]:
+        return [part for value in values for part in str(value).split(",")]
+
+    @property
+    def levels(self) -> list[float]:
+        return sorted(set(self.quantiles))
+
+
+class Skipped(BaseModel):
+    unique_id: str
+    reason: str
+    columns: list[str] = Field([], description="The known columns that lack future values.")
+    missing: list[str] = Field([], description="The times that they lack.")
+
+
+@dataclass
+class Outcome:
+    blueprint: Blueprint
+    served: dict[str, tuple[int, Floats]] = field(default_factory=dict)  # id -> origin, (horizon, 1 + level)
+    skipped: list[Skipped] = field(default_factory=list)
+    _labels: dict[int, list[str]] = field(default_factory=dict)
+
+    def skip(self, name: str, reason: str) -> None:
+        self.skipped.append(Skipped(unique_id=name, reason=reason))
+
+    def skip_empty(self, name: str) -> None:
+        self.skip(name, "it has no value of y to forecast from")
+
+    def accepts(self, name: str, origin: int, future: Floats) -> bool:
+        """Whether the series has all of its future; it is noted as skipped if not."""
+        blank = np.isnan(future)
+        if not blank.any():
+            return True
+        if origin not in self._labels:
+            self._labels[origin] = self.blueprint.calendar.labels(range(origin + 1, origin + 1 + len(future)))
+        columns = [self.blueprint.known[column] for column in np.flatnonzero(blank.any(axis=0)).tolist()]
+        times = [self._labels[origin][step] for step in np.flatnonzero(blank.any(axis=1)).tolist()]
+        when = times[0] if len(times) == 1 else f"{len(times)} times from {times[0]} to {times[-1]}"
+        reason = f"it lacks future values of {quoted(columns)} for {when}"
+        self.skipped.append(Skipped(unique_id=name, reason=reason, columns=columns, missing=times))
+        return False
+
+    def add(self, names: Sequence[str], origins: Sequence[int], forecast: Forecast) -> None:
+        finite = np.ravel(np.isfinite(forecast.values).all(axis=(1, 2)))
+        for name, origin, values, is_finite in zip(names, origins, forecast.values, finite, strict=True):
+            if is_finite:
+                self.served[name] = origin, values
+            else:
+                self.skip(name, "its forecast is not finite; look for an extreme value in its rows")
+
+    def add_stored(self, name: str, origin: int, cells: bytes) -> None:
+        self.served[name] = origin, np.frombuffer(cells, "<f8").reshape(-1, 1 + len(LEVELS))
+
+    def as_stored(self, name: str) -> bytes:
+        return self.served[name][1].astype("<f8", copy=False).tobytes()
+
+    def finish(self, order: Sequence[str]) -> None:
+        """Puts the series in order, and refuses if none could be served."""
+        self.served = {name: self.served[name] for name in order if name in self.served}
+        if not self.served:
+            first, more = self.skipped[0], len(self.skipped) - 1
+            remedy = " Add rows that hold those values, and no y." if first.missing else ""
+            raise ServiceError(
+                f"Series {first.unique_id!r} cannot be forecast: {first.reason}.{remedy}"
+                + (f" Nor can the other {more}." if more else ""),
+                skipped=[skip.model_dump() for skip in self.skipped[:MOST_SKIPPED_IN_AN_ERROR]],
+            )
+
+    def tables(self, levels: Sequence[float]) -> Iterator[pa.Table]:
+        names, horizon = list(self.served), self.blueprint.horizon
+        size = max(export.BLOCK_ROWS // horizon, 1)
+        for first in range(0, len(names), size):
+            ids = names[first : first + size]
+            origins, values = zip(*map(self.served.__getitem__, ids), strict=True)
+            forecast = Forecast(np.stack(values))
+            quantiles = forecast.quantiles(levels).reshape(-1, len(levels)).T
+            columns = {"mean": forecast.mean.ravel(), **dict(zip(map(str, levels), quantiles, strict=True))}
+            yield export.table(self.blueprint.calendar, ids, np.array(origins) + 1, np.full(len(ids), horizon), columns)
+
+
+def replay(forecaster: "Forecaster", outcome: Outcome, subjects: Sequence[tuple[str, Series, int | None]]) -> None:
+    """Forecasts whole series that are in memory. Each has the model's columns, and comes with its id and origin."""
+    ready = []
+    for name, series, origin in subjects:
+        if origin is None:
+            outcome.skip_empty(name)
+        elif outcome.accepts(name, origin, forecaster.future(series, origin)):
+            ready.append((name, series, origin))
+    if ready:
+        names, histories, origins = zip(*ready, strict=True)
+        outcome.add(names, origins, forecaster.forecast(histories, origins))

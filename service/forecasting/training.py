@@ -1,0 +1,76 @@
+"""The training job: read one snapshot, train, store the version with its forecasts, and publish it by one commit."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from tempocast.models.series import Panel, Series
+from tempocast.models.settings import ModelSettings
+from tempocast.service.forecasting import cells, forecasts, stored
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.leases import Lease
+from tempocast.service.forecasting.outcome import Outcome, replay
+from tempocast.service.forecasting.versions import promote
+from tempocast.service.ingest.layout import Layout
+from tempocast.service.store import catalog, chunks, datasets, jobs, versions
+from tempocast.service.store.catalog import Entry
+from tempocast.service.store.database import Record
+
+if TYPE_CHECKING:
+    from tempocast.models.forecaster import Forecaster
+
+TRAINING_SHARE = 0.95  # of a job's progress; the rest is its first forecasts
+
+
+def fit(
+    layout: Layout, series: Sequence[Series], settings: ModelSettings, progress: Callable[[float], None]
+) -> "Forecaster":
+    from tempocast.models.training import train  # brings torch
+
+    panel = Panel(layout.calendar, layout.columns, series)
+    return train(panel, settings, progress)
+
+
+def run(context: Context, lease: Lease) -> None:
+    from tempocast.models import artifact
+
+    job = lease.job
+    with context.database.read() as connection:
+        dataset = datasets.get(connection, job.arguments["dataset"])
+        loaded = list(stored.whole(connection, dataset, catalog.entries(connection, dataset.generation_id)))
+    settings = ModelSettings.model_validate(job.arguments["settings"])
+    series = [cells.finished(rows, stored.layout(dataset)) for _, rows in loaded]
+    trained = fit(stored.layout(dataset), series, settings, lambda done: lease.report(TRAINING_SHARE * done))
+    weights, card = artifact.dump(trained)
+    with context.database.write() as connection:
+        lease.lock(connection, dataset=dataset.name)
+        version_id = versions.add(
+            connection, job, dataset, settings=job.arguments["settings"], card=card.model_dump_json(), weights=weights
+        )
+    # Through a reload, so that a version that cannot be loaded is never published.
+    _store_forecasts(context, lease, artifact.load(weights, card), version_id, dataset, loaded)
+    with context.database.write() as connection:
+        model = lease.lock(connection)
+        number = model.last_number + 1
+        versions.publish(connection, version_id, number)
+        promote(connection, model, number)
+        jobs.succeed(connection, job, version=number)
+
+
+def _store_forecasts(
+    context: Context,
+    lease: Lease,
+    forecaster: "Forecaster",
+    version_id: int,
+    dataset: Record,
+    loaded: list[tuple[Entry, Series]],
+) -> None:
+    """They carry the snapshot's stamps, so a series that has changed during the training is computed afresh."""
+    columns, done = stored.layout(dataset).columns, 0
+    loaded = loaded[: context.settings.max_forecast_rows // forecaster.blueprint.horizon]
+    for block in chunks.blocks(loaded, lambda item: len(item[1].y) + forecaster.blueprint.horizon):
+        outcome = Outcome(forecaster.blueprint)
+        replay(forecaster, outcome, [(e.name, forecaster.adopt(rows, columns), e.origin) for e, rows in block])
+        served = [entry for entry, _ in block if entry.name in outcome.served]
+        forecasts.store(context, version_id, dataset.generation_id, served, outcome)
+        done += len(block)
+        lease.report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / (len(loaded) + 1))

@@ -1,0 +1,148 @@
+"""Creating or replacing a dataset: written piece by piece where nobody reads, then published by one update."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+from sqlalchemy import Connection
+
+from tempocast.models.series import Series
+from tempocast.service.errors import ConflictError
+from tempocast.service.forecasting import cells, stored
+from tempocast.service.forecasting.cells import Changes
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.models import check_replacement
+from tempocast.service.ingest.errors import IngestError
+from tempocast.service.ingest.options import Limits, ReadOptions
+from tempocast.service.ingest.reading import read
+from tempocast.service.ingest.upload import Report, Upload
+from tempocast.service.store import catalog, chunks, datasets, generations
+from tempocast.service.store.catalog import Entry
+from tempocast.service.store.database import Record
+
+
+class WriteOptions(ReadOptions):
+    dry_run: bool = Field(
+        False, description="Say how the rows would be read and what they would change; store nothing."
+    )
+    force: bool = Field(False, description="Go ahead where a write looks like a mistake.")
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
+
+
+class Receipt(Report, Changes):
+    """How the rows were read, and what they changed."""
+
+    dataset: str
+    created: bool = False
+    dry_run: bool = Field(description="If true, nothing was stored.")
+
+
+def receipt(name: str, upload: Upload, changes: Changes, *, dry_run: bool, created: bool = False) -> Receipt:
+    return Receipt(dataset=name, created=created, dry_run=dry_run, **dict(upload.report), **dict(changes))
+
+
+def put(context: Context, name: str, source: bytes | Path, options: WriteOptions) -> Receipt:
+    dry_run, force = options.dry_run, options.force
+    with context.database.read() as connection:
+        old = datasets.find(connection, name)
+    upload = _read(source, options.reading, context.settings.limits, old)
+    with context.database.read() as connection:
+        old = datasets.find(connection, name)
+        changes = _compare(connection, old, upload, force=force)
+        if old and not force:
+            check_replacement(context, connection, old, upload.layout)
+    is_repeat = old and not changes.total and (stored.layout(old), old.series) == (upload.layout, len(upload.ids))
+    if not dry_run and not is_repeat:
+        _store(context, name, upload, compared=old, force=force)
+    return receipt(name, upload, changes, dry_run=dry_run, created=old is None)
+
+
+def _read(source: bytes | Path, options: ReadOptions, limits: Limits, old: Record | None) -> Upload:
+    """A replacement is read with the dataset's options, unless it is a kind of file that they do not fit."""
+    inherited = stored.layout(old).options.model_copy(update=options.model_dump(exclude_none=True)) if old else options
+    try:
+        return read(source, inherited, limits)
+    except IngestError:
+        if inherited != options:
+            with suppress(IngestError):
+                return read(source, options, limits)
+        raise
+
+
+def _compare(connection: Connection, old: Record | None, upload: Upload, *, force: bool) -> Changes:
+    changes = Changes(added=upload.cells.size - int(np.count_nonzero(np.isnan(upload.cells))))
+    if old is None:
+        return changes
+    was, now = stored.layout(old), upload.layout
+    new = {name: series for name, series, _ in upload} if was.calendar == now.calendar else {}
+    values = values_kept = 0
+    for entry, series in stored.whole(connection, old, catalog.entries(connection, old.generation_id)):
+        values += entry.points
+        changes.removed += entry.points + int(np.count_nonzero(~np.isnan(series.covariates)))
+        if entry.name in new:
+            before = cells.in_columns(series, was.columns, now.columns)
+            after = cells.grid(new[entry.name].window(series.start, series.stop))
+            in_both = ~np.isnan(before) & ~np.isnan(after)
+            kept = int(np.count_nonzero(in_both))
+            values_kept += int(np.count_nonzero(in_both[:, 0]))
+            changes.changed += int(np.count_nonzero(in_both & (before != after)))
+            changes.added -= kept
+            changes.removed -= kept
+    if 2 * values_kept < values and not force:
+        raise ConflictError(
+            f"This file lacks {values - values_kept} of the {values} values of dataset {old.name!r}. To add rows, POST "
+            f"them to /v1/datasets/{old.name}/observations. To replace the history all the same, add ?force=true.",
+            option="force",
+        )
+    return changes
+
+
+def _store(context: Context, name: str, upload: Upload, *, compared: Record | None, force: bool) -> None:
+    with context.database.write() as connection:
+        generation_id = generations.add(connection)
+    try:
+        numbered = ((number, series) for number, (_, series, _) in enumerate(upload))
+        for block in chunks.blocks(numbered, lambda item: len(item[1].y) * upload.cells.shape[1]):
+            entries = [(_entry(upload, *item), cells.source_ids(upload, item[0])) for item in block]
+            with context.database.write() as connection:
+                _hold(connection, generation_id)
+                catalog.add(connection, generation_id, entries)
+                chunks.write(connection, generation_id, block)
+        with context.database.write() as connection:
+            _hold(connection, generation_id)
+            old = datasets.find(connection, name, lock=True)
+            if old and not force:
+                check_replacement(context, connection, old, upload.layout)
+                if compared is None or compared.generation_id != old.generation_id:  # another upload came between
+                    _compare(connection, old, upload, force=False)
+            _publish(connection, name, old, upload, generation_id)
+    finally:
+        with context.database.write() as connection:
+            generations.discard(connection, generation_id)  # from here on only a dataset keeps it
+
+
+def _entry(upload: Upload, number: int, series: Series) -> Entry:
+    origin = cells.finished(series, upload.layout).origin
+    return Entry(number, upload.ids[number], series.start, series.stop, origin, cells.values_in(series), 0, 0)
+
+
+def _hold(connection: Connection, generation_id: int) -> None:
+    if not generations.hold(connection, generation_id):
+        raise ConflictError("The upload stalled for too long and was discarded. Send it again.")
+
+
+def _publish(connection: Connection, name: str, old: Record | None, upload: Upload, generation_id: int) -> None:
+    contents = {
+        "generation_id": generation_id,
+        "layout": upload.layout.model_dump_json(),
+        "series": len(upload.ids),
+        "periods": len(upload.cells),
+    }
+    if old is None:
+        datasets.add(connection, name, **contents)
+    else:
+        datasets.revise(connection, old, **contents)

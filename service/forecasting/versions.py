@@ -1,0 +1,76 @@
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from tempocast.models import memory
+from tempocast.models.card import Card
+from tempocast.models.memory import Memory
+from tempocast.models.settings import ModelSettings
+from tempocast.service.errors import ConflictError
+from tempocast.service.forecasting import stored
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.views import Page, Paging, page
+from tempocast.service.store import datasets, forecasts, jobs, models, versions
+from tempocast.service.store.database import Record
+
+
+class Version(Card):
+    version: int
+    serving: bool
+    dataset: str
+    settings: ModelSettings
+    memory: Memory
+    created_at: datetime
+
+
+def get(context: Context, name: str, number: int) -> Version:
+    with context.database.read() as connection:
+        model = models.get(connection, name)
+        return _view(context, connection, versions.get(connection, model, number))
+
+
+def listing(context: Context, name: str, paging: Paging) -> Page[Version]:
+    with context.database.read() as connection:
+        model = models.get(connection, name)
+        return page(connection, versions.listing(model.id), paging, lambda row: _view(context, connection, row))
+
+
+def delete(context: Context, name: str, number: int) -> None:
+    with context.database.write() as connection:
+        model = models.get(connection, name, lock=True)
+        version = versions.get(connection, model, number)
+        if version.serving:
+            raise ConflictError(f"Version {number} is serving. Train another first, or delete the whole model.")
+        versions.remove(connection, version.id)
+
+
+def promote(connection: Connection, model: Record, number: int) -> None:
+    """`model` must have been read under its lock."""
+    if retired := versions.find(connection, model, model.serving):
+        forecasts.remove(connection, retired.id)
+    models.change(connection, model.id, serving=number, last_number=max(number, model.last_number))
+
+
+def to_serve(connection: Connection, model: Record, number: int | None) -> Record:
+    if number := number or model.serving:
+        return versions.get(connection, model, number)
+    job = jobs.latest(connection, model.id)
+    if job and job.status in jobs.ACTIVE:
+        cause = f"Its training is {job.status}: GET /v1/jobs/{job.id}?wait=60 waits for it."
+    else:
+        failure = f"Its last training ended with: {job.error} " if job and job.error else ""
+        cause = f"{failure}POST /v1/models/{model.name}/train trains one."
+    raise ConflictError(f"Model {model.name!r} has no trained version. {cause}", job=job.id if job else None)
+
+
+def _view(context: Context, connection: Connection, version: Record) -> Version:
+    card = stored.card(context, connection, version)
+    return Version(
+        **dict(card),
+        version=version.number,
+        serving=bool(version.serving),
+        dataset=version.dataset,
+        settings=version.settings,
+        memory=memory.report(card.blueprint, datasets.get(connection, version.dataset).series),
+        created_at=version.created_at,
+    )

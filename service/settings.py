@@ -1,0 +1,57 @@
+"""The service's settings, each read from the environment as TEMPOCAST_<NAME>."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, ByteSize, Field
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from tempocast.service.ingest.options import Limits
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").lower().split() if isinstance(value, str) else value
+
+
+Names = Annotated[frozenset[str], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TEMPOCAST_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+    )
+
+    data: Path = Path("tempocast-data")
+    database_url: str | None = None
+    broker_url: str | None = None
+
+    allowed_hosts: Names = frozenset()
+    allowed_origins: Names = frozenset()
+
+    limits: Limits = Limits()
+    max_forecast_rows: int = Field(10_000_000, ge=1)
+    max_queued_jobs: int = Field(1000, ge=1)
+    cache_bytes: ByteSize = ByteSize(2**29)
+
+    lease_seconds: float = Field(20, ge=1)
+    max_attempts: int = Field(3, ge=1)
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self._file('tempocast.db')}"
+
+    @property
+    def broker(self) -> str:
+        return self.broker_url or f"sqla+sqlite:///{self._file('broker.db')}"
+
+    def _file(self, name: str) -> Path:
+        self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data.resolve() / name
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,69 @@
+"""What is known of each stored series without reading its values."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, func, insert, select
+
+from tempocast.service.store.database import Query, batches, upsert
+from tempocast.service.store.tables import series
+
+
+class Entry(NamedTuple):
+    number: int
+    name: str
+    start: int
+    stop: int
+    origin: int | None
+    points: int
+    revision: int
+    corrected: int
+
+
+class Totals(NamedTuple):
+    points: int
+    longest: int
+    start: int
+    origin: int | None
+
+
+_in_generation = series.c.generation_id == bindparam("generation_id")
+_entries = select(*(series.c[field] for field in Entry._fields)).where(_in_generation)
+_all = _entries.order_by(series.c.number)
+_named = _entries.where(series.c.name.in_(bindparam("names", expanding=True)))
+_totals = select(
+    func.sum(series.c.points),
+    func.max(series.c.origin + 1 - series.c.start),
+    func.min(series.c.start),
+    func.max(series.c.origin),
+).where(_in_generation)
+
+
+def entries(connection: Connection, generation_id: int) -> list[Entry]:
+    return [Entry(*row) for row in connection.execute(_all, {"generation_id": generation_id}).all()]
+
+
+def named(connection: Connection, generation_id: int, names: Sequence[str]) -> dict[str, Entry]:
+    found = (connection.execute(_named, {"generation_id": generation_id, "names": some}) for some in batches(names))
+    return {row.name: Entry(*row) for rows in found for row in rows.all()}
+
+
+def listing(generation_id: int, search: str | None) -> Query:
+    query = _all.params(generation_id=generation_id)
+    return query.where(series.c.name.icontains(search, autoescape=True)) if search else query
+
+
+def totals(connection: Connection, generation_id: int) -> Totals:
+    *counts, origin = connection.execute(_totals, {"generation_id": generation_id}).one()
+    points, longest, start = (int(count or 0) for count in counts)
+    return Totals(points, longest, start, origin)
+
+
+def add(connection: Connection, generation_id: int, new: Sequence[tuple[Entry, Mapping[str, str] | None]]) -> None:
+    if new:
+        rows = [{"generation_id": generation_id, "source_ids": ids, **entry._asdict()} for entry, ids in new]
+        connection.execute(insert(series), rows)
+
+
+def change(connection: Connection, generation_id: int, changed: Sequence[Entry]) -> None:
+    upsert(connection, series, [{"generation_id": generation_id, **entry._asdict()} for entry in changed])

@@ -1,0 +1,82 @@
+"""The values of series, in columnar chunks. Slot i of a series holds its positions [i * SLOT, (i + 1) * SLOT)."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, select
+
+from tempocast.models.series import Series
+from tempocast.service.store.database import batches, upsert
+from tempocast.service.store.tables import chunks
+
+T = TypeVar("T")
+
+SLOT = 512  # an append rewrites a slot, so a day's rows for many series cost in proportion to this
+BLOCK_CELLS = 2**21
+BLOCK_SERIES = 1000
+
+
+class Span(NamedTuple):
+    number: int
+    start: int
+    stop: int
+
+
+_read = select(chunks.c.number, chunks.c.start, chunks.c.length, chunks.c.cells).where(
+    chunks.c.generation_id == bindparam("generation_id"),
+    chunks.c.number.in_(bindparam("numbers", expanding=True)),
+    chunks.c.slot.between(bindparam("first"), bindparam("last")),
+)
+
+
+def whole_slots(start: int, stop: int) -> tuple[int, int]:
+    return start // SLOT * SLOT, -(-stop // SLOT) * SLOT
+
+
+def blocks(items: Iterable[T], cells: Callable[[T], int]) -> Iterator[list[T]]:
+    """Runs of series that are small enough to hold in memory, or to write in one short transaction."""
+    block: list[T] = []
+    size = 0
+    for item in items:
+        block.append(item)
+        size += cells(item)
+        if size >= BLOCK_CELLS or len(block) == BLOCK_SERIES:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def read(connection: Connection, generation_id: int, spans: Sequence[Span], *, covariates: int) -> list[Series]:
+    """One span a series, blank where nothing is stored."""
+    grids = {span.number: (span.start, np.full((1 + covariates, span.stop - span.start), np.nan)) for span in spans}
+    by_slots = defaultdict(list)
+    for span in spans:
+        if span.start < span.stop:
+            by_slots[span.start // SLOT, (span.stop - 1) // SLOT].append(span.number)
+    for (first, last), numbers in by_slots.items():
+        for some in batches(numbers):
+            where = {"generation_id": generation_id, "numbers": some, "first": first, "last": last}
+            for number, start, length, cells in connection.execute(_read, where):
+                grid_start, grid = grids[number]
+                chunk = np.frombuffer(cells, "<f8").reshape(-1, length)  # lacks the columns that came after it
+                shift = start - grid_start
+                low, high = max(shift, 0), min(shift + length, grid.shape[1])
+                if low < high:
+                    grid[: len(chunk), low:high] = chunk[:, low - shift : high - shift]
+    return [Series(start, grid[0], grid[1:].T) for start, grid in grids.values()]
+
+
+def write(connection: Connection, generation_id: int, pieces: Iterable[tuple[int, Series]]) -> None:
+    """Each piece replaces the slots that it touches, so it must hold all of their rows."""
+    rows = []
+    for number, piece in pieces:
+        grid = np.vstack([piece.y, piece.covariates.T], dtype="<f8")
+        for edge in range(*whole_slots(piece.start, piece.stop), SLOT):
+            start = max(edge, piece.start)
+            chunk = grid[:, start - piece.start : edge + SLOT - piece.start]
+            key = {"generation_id": generation_id, "number": number, "slot": edge // SLOT}
+            rows.append({**key, "start": start, "length": chunk.shape[1], "cells": chunk.tobytes()})
+    upsert(connection, chunks, rows)

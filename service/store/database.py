@@ -1,0 +1,130 @@
+"""Connections and transactions, and all that differs between SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Double, Executable, Row, Select, Table, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+Record = Row[*tuple[Any, ...]]
+Query = Select[*tuple[Any, ...]]
+T = TypeVar("T")
+
+BUSY_SECONDS = 120
+MIGRATION_LOCK = 0x7E3C0CA57
+
+
+class Now(FunctionElement[float]):
+    """The database's clock, in seconds since the epoch."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _now_in_sqlite(*_: object, **__: object) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+@compiles(Now, "postgresql")
+def _now_in_postgresql(*_: object, **__: object) -> str:
+    return "date_part('epoch', clock_timestamp())"
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `Database` begins transactions itself
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={64 * 2**20}"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        address = make_url(url)
+        self.embedded = address.get_backend_name() == "sqlite"
+        self._turn: AbstractContextManager[object] = nullcontext()
+        if self.embedded:
+            self.engine = create_engine(address, connect_args={"timeout": BUSY_SECONDS}, pool_size=16, max_overflow=-1)
+            event.listen(self.engine, "connect", _prepare_sqlite)
+            self._turn = threading.Lock()  # SQLite's own wait polls, so it is slow and can starve a writer
+        else:
+            address = address.set(drivername="postgresql+psycopg")
+            self.engine = create_engine(address, pool_size=10, max_overflow=10, pool_pre_ping=True)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One snapshot."""
+        with self.engine.connect() as connection:
+            if self.embedded:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. Lock rows in the order dataset, model, job, before reading what they guard."""
+        with self._turn, self.engine.begin() as connection:
+            if self.embedded:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def ping(self) -> None:
+        with self.read() as connection:
+            connection.execute(select(1))
+
+    def migrate(self) -> None:
+        from alembic import command, config  # slow to import, and needed once
+
+        with self.write() as connection:
+            if not self.embedded:
+                connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            options = config.Config(attributes={"connection": connection})
+            options.set_main_option("script_location", "tempocast.migrations:")
+            command.upgrade(options, "head")
+
+
+class Probe:
+    """A one-row query of one parameter, for the hottest path. On SQLite it takes microseconds and never waits."""
+
+    def __init__(self, database: Database, query: Query) -> None:
+        self._database, self._query = database, query
+        compiled = query.compile(database.engine)
+        self._sql, (self._parameter,) = str(compiled), compiled.params
+        self._direct = database.engine.raw_connection() if database.embedded else None
+        self.is_instant = database.embedded
+
+    def __call__(self, value: object) -> tuple[Any, ...] | None:
+        if self._direct:
+            rows = self._direct.cursor().execute(self._sql, (value,)).fetchall()
+        else:
+            with self._database.engine.connect() as connection:
+                rows = connection.execute(self._query, {self._parameter: value}).all()
+        return tuple(rows[0]) if rows else None
+
+
+@cache
+def _upsert(dialect: str, table: Table, columns: tuple[str, ...]) -> Executable:
+    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    changes = {name: statement.excluded[name] for name in columns if not table.c[name].primary_key}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), rows)
+
+
+def batches(items: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:
+    """Pieces short enough for an IN list."""
+    return (items[first : first + size] for first in range(0, len(items), size))
+
+
+def page(connection: Connection, query: Query, *, limit: int, offset: int) -> tuple[Sequence[Record], int]:
+    total = connection.execute(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one()
+    return connection.execute(query.limit(limit).offset(offset)).all(), total

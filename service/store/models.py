@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from tempocast.service.errors import NotFoundError
+from tempocast.service.store.database import Record
+from tempocast.service.store.tables import datasets, models, versions
+
+_models = select(models, datasets.c.name.label("dataset")).join_from(models, datasets)
+_by_name = _models.where(models.c.name == bindparam("name"))
+_is_serving = (versions.c.model_id == models.c.id) & (versions.c.number == models.c.serving)
+
+LISTING = _models.order_by(models.c.name)
+
+STAMP = (
+    select(models.c.id, models.c.revision, datasets.c.revision)
+    .join_from(models, versions, _is_serving)
+    .join(datasets, datasets.c.id == versions.c.dataset_id)
+    .where(models.c.name == bindparam("name"))
+)
+
+
+def find(connection: Connection, name: str, *, lock: bool = False) -> Record | None:
+    if lock:  # apart from the join, which would lose a row whose dataset changed during the wait
+        connection.execute(select(models.c.id).where(models.c.name == name).with_for_update(key_share=True))
+    return connection.execute(_by_name, {"name": name}).first()
+
+
+def get(connection: Connection, name: str, *, lock: bool = False) -> Record:
+    model = find(connection, name, lock=lock)
+    if model is None:
+        raise NotFoundError(f"There is no model {name!r}. PUT /v1/models/{name} makes one; GET /v1/models lists them.")
+    return model
+
+
+def using(connection: Connection, dataset_id: int) -> Sequence[Record]:
+    """The models that train on a dataset, or still serve from it."""
+    serves = select(versions.c.id).where(_is_serving, versions.c.dataset_id == dataset_id).exists()
+    return connection.execute(LISTING.where((models.c.dataset_id == dataset_id) | serves)).all()
+
+
+def add(connection: Connection, name: str, *, dataset_id: int, settings: dict[str, Any]) -> None:
+    connection.execute(insert(models).values(name=name, dataset_id=dataset_id, settings=settings))
+
+
+def change(connection: Connection, model_id: int, **changes: object) -> None:
+    connection.execute(update(models).where(models.c.id == model_id).values(revision=models.c.revision + 1, **changes))
+
+
+def remove(connection: Connection, model_id: int) -> None:
+    connection.execute(delete(models).where(models.c.id == model_id))

@@ -1,0 +1,68 @@
+"""Trained versions. One is written unnumbered, and exists for readers once `publish` has numbered it."""
+
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
+
+from tempocast.service.errors import NotFoundError
+from tempocast.service.store.database import Query, Record
+from tempocast.service.store.tables import artifacts, datasets, jobs, models, versions
+
+_versions = (
+    select(versions, datasets.c.name.label("dataset"), (versions.c.number == models.c.serving).label("serving"))
+    .join_from(versions, datasets)
+    .join(models, models.c.id == versions.c.model_id)
+)
+_by_number = _versions.where(versions.c.model_id == bindparam("model_id"), versions.c.number == bindparam("number"))
+
+
+def find(connection: Connection, model: Record, number: int | None) -> Record | None:
+    return connection.execute(_by_number, {"model_id": model.id, "number": number}).first()
+
+
+def get(connection: Connection, model: Record, number: int) -> Record:
+    version = find(connection, model, number)
+    if version is None:
+        raise NotFoundError(
+            f"Model {model.name!r} has no version {number}. GET /v1/models/{model.name}/versions lists them."
+        )
+    return version
+
+
+def listing(model_id: int) -> Query:
+    published = _versions.where(versions.c.model_id == model_id, versions.c.number.is_not(None))
+    return published.order_by(versions.c.number.desc())
+
+
+def card(connection: Connection, version_id: int) -> str:
+    return str(connection.scalar(select(artifacts.c.card).where(artifacts.c.version_id == version_id)))
+
+
+def weights(connection: Connection, version_id: int) -> bytes:
+    query = select(artifacts.c.weights).where(artifacts.c.version_id == version_id)
+    return bytes(connection.execute(query).scalar_one())
+
+
+def add(
+    connection: Connection, job: Record, dataset: Record, *, settings: dict[str, Any], card: str, weights: bytes
+) -> int:
+    made_by = {"model_id": job.model_id, "lease": job.lease, "settings": settings}
+    made_from = {"dataset_id": dataset.id, "dataset_revision": dataset.revision}
+    version_id: int = connection.execute(
+        insert(versions).values(made_by | made_from).returning(versions.c.id)
+    ).scalar_one()
+    connection.execute(insert(artifacts).values(version_id=version_id, card=card, weights=weights))
+    return version_id
+
+
+def publish(connection: Connection, version_id: int, number: int) -> None:
+    connection.execute(update(versions).where(versions.c.id == version_id).values(number=number))
+
+
+def remove(connection: Connection, version_id: int) -> None:
+    connection.execute(delete(versions).where(versions.c.id == version_id))
+
+
+def remove_abandoned(connection: Connection) -> None:
+    is_being_made = exists().where(jobs.c.status == "running", jobs.c.lease == versions.c.lease)
+    connection.execute(delete(versions).where(versions.c.number.is_(None), ~is_being_made))

@@ -1,0 +1,48 @@
+"""A Celery worker with its one task, and the scheduler beside it."""
+
+import os
+import socket
+import threading
+
+from celery import signals
+from kombu.transport import sqlalchemy as sql_transport
+
+from tempocast.service.forecasting import work
+from tempocast.service.forecasting.broker import WORK
+from tempocast.service.forecasting.context import Context
+from tempocast.workers.scheduler import Scheduler
+
+POLL_SECONDS = 0.1
+
+
+def run(context: Context) -> int:
+    stopping, busy = threading.Event(), threading.Event()
+    app = context.broker.celery
+    sql_transport.Transport.polling_interval = POLL_SECONDS  # as a transport option it raises TypeError
+
+    def drain() -> None:
+        busy.set()
+        try:
+            work.drain(context, stopping)
+        finally:
+            busy.clear()
+
+    def on_ready(**_: object) -> None:
+        threading.Thread(target=Scheduler(context, stopping, busy).run, name="scheduler", daemon=True).start()
+        work.warm_up()
+
+    app.task(name=WORK)(drain)
+    signals.worker_ready.connect(on_ready, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps the process's own logging
+    worker = app.Worker(
+        hostname=f"tempocast-{os.getpid()}@{socket.gethostname()}",
+        pool="solo",  # CUDA does not survive a fork
+        concurrency=1,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)

@@ -1,0 +1,60 @@
+"""The periodic duties. Every worker does them, and they need no leader."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from kombu.transport.sqlalchemy import Channel
+from sqlalchemy import delete
+
+from tempocast.service.forecasting import schedules, work
+from tempocast.service.forecasting.context import Context
+
+TICK_SECONDS = 1.0
+TIDY_SECONDS = 5.0
+TIDY_PAUSE_SECONDS = 0.15  # longer than SQLite's longest sleep, so that a waiting writer gets its turn
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(self, context: Context, stopping: threading.Event, busy: threading.Event) -> None:
+        self._context, self._stopping, self._busy = context, stopping, busy
+
+    def run(self) -> None:
+        duties: list[Callable[[], float]] = [self._fire, self._recover, self._tidy]  # each says when it is next due
+        due = dict.fromkeys(duties, 0.0)
+        while not self._stopping.wait(min(due.values()) - time.monotonic()):
+            duty = min(due, key=due.__getitem__)
+            try:
+                pause = duty()
+            except Exception:
+                log.exception("A periodic duty failed, and will be tried again")
+                pause = TIDY_SECONDS
+            due[duty] = time.monotonic() + pause
+
+    def _fire(self) -> float:
+        schedules.fire_due(self._context)
+        return TICK_SECONDS
+
+    def _recover(self) -> float:
+        # A busy worker looks for more jobs when it is done, so its messages would only pile up.
+        if work.recover(self._context) and not self._busy.is_set():
+            self._context.broker.wake()
+        return TICK_SECONDS
+
+    def _tidy(self) -> float:
+        if work.tidy(self._context):
+            return TIDY_PAUSE_SECONDS
+        if self._context.broker.url.startswith("sqla"):
+            self._prune_messages()
+        return TIDY_SECONDS
+
+    def _prune_messages(self) -> None:
+        """The SQL transport hides a delivered message, and never deletes it."""
+        with self._context.broker.celery.connection_for_write() as connection:
+            channel: Channel = connection.default_channel
+            with channel.session as session:
+                session.execute(delete(channel.message_cls).filter_by(visible=False))
+                session.commit()
