@@ -3,8 +3,10 @@
 import os
 import socket
 import threading
+import warnings
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 from kombu.transport import sqlalchemy as sql_transport
 
 from tempocast.service.forecasting import work
@@ -19,6 +21,8 @@ def run(context: Context) -> int:
     stopping, busy = threading.Event(), threading.Event()
     app = context.broker.celery
     sql_transport.Transport.polling_interval = POLL_SECONDS  # as a transport option it raises TypeError
+
+    warnings.simplefilter("ignore", SecurityWarning)  # about root, which is no worse here than for the API
 
     def drain() -> None:
         busy.set()

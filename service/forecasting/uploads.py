@@ -1,6 +1,5 @@
 """Creating or replacing a dataset: written piece by piece where nobody reads, then published by one update."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,7 @@ from tempocast.service.forecasting import cells, stored
 from tempocast.service.forecasting.cells import Changes
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.models import check_replacement
-from tempocast.service.ingest.errors import IngestError
-from tempocast.service.ingest.options import Limits, ReadOptions
+from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.reading import read
 from tempocast.service.ingest.upload import Report, Upload
 from tempocast.service.store import catalog, chunks, datasets, generations
@@ -49,7 +47,7 @@ def put(context: Context, name: str, source: bytes | Path, options: WriteOptions
     dry_run, force = options.dry_run, options.force
     with context.database.read() as connection:
         old = datasets.find(connection, name)
-    upload = _read(source, options.reading, context.settings.limits, old)
+    upload = read(source, options.reading, context.settings.limits, replacing=stored.layout(old) if old else None)
     with context.database.read() as connection:
         old = datasets.find(connection, name)
         changes = _compare(connection, old, upload, force=force)
@@ -59,18 +57,6 @@ def put(context: Context, name: str, source: bytes | Path, options: WriteOptions
     if not dry_run and not is_repeat:
         _store(context, name, upload, compared=old, force=force)
     return receipt(name, upload, changes, dry_run=dry_run, created=old is None)
-
-
-def _read(source: bytes | Path, options: ReadOptions, limits: Limits, old: Record | None) -> Upload:
-    """A replacement is read with the dataset's options, unless it is a kind of file that they do not fit."""
-    inherited = stored.layout(old).options.model_copy(update=options.model_dump(exclude_none=True)) if old else options
-    try:
-        return read(source, inherited, limits)
-    except IngestError:
-        if inherited != options:
-            with suppress(IngestError):
-                return read(source, options, limits)
-        raise
 
 
 def _compare(connection: Connection, old: Record | None, upload: Upload, *, force: bool) -> Changes:

@@ -1,0 +1,50 @@
+import re
+from pathlib import Path
+
+import pytest
+
+STEPS = ["put_dataset", "append_observations", "put_model", "get_forecast", "post_forecast", "put_schedule"]
+
+
+@pytest.fixture(scope="module")
+def specification(api):
+    return api.ok("GET", "/openapi.json")
+
+
+def operations(specification):
+    paths = specification["paths"].items()
+    return {each["operationId"]: (method.upper(), path, each) for path, item in paths for method, each in item.items()}
+
+
+def examples(specification, operation):
+    for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
+        schema = specification["components"]["schemas"].get(content["schema"].get("$ref", "").split("/")[-1], {})
+        for example in [content["example"]] if "example" in content else schema.get("examples", []):
+            yield {"json" if media_type == "application/json" else "content": example}
+
+
+def test_every_example_in_the_openapi_document_works(api, specification):
+    routes = operations(specification)
+    assert {step for step, (_, _, operation) in routes.items() if "requestBody" in operation} <= set(STEPS)
+    for step in [*STEPS, "get_version", "get_observations", "delete_schedule"]:
+        method, path, operation = routes[step]
+        values = {
+            each["name"]: each["schema"]["examples"][0] for each in operation["parameters"] if each["in"] == "path"
+        }
+        bodies = list(examples(specification, operation))
+        assert bool(bodies) == ("requestBody" in operation)
+        for body in bodies or [{}]:
+            answer = api.ok(method, path.format(**values), **body)
+        if step == "put_model":
+            api.finish(answer)
+
+
+def test_the_docs_page_needs_nothing_from_elsewhere(api):
+    assets = re.findall(r'(?:src|href)="([^"]+)"', api.get("/docs").text)
+    assert assets
+    assert all(asset.startswith("/") and api.get(asset).is_success for asset in assets)
+
+
+def test_the_manual_lists_every_route(specification):
+    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    assert [path for method, path, _ in operations(specification).values() if f"{method} {path}`" not in manual] == []

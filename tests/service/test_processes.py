@@ -1,0 +1,67 @@
+"""Starting, stopping and dying."""
+
+import os
+import signal
+import subprocess
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def test_data_models_and_queued_jobs_survive_restarts(own_server, sales, tempocast):
+    server = own_server
+    api = server.start("--workers", "0")
+    api.upload("kept", sales(days=30))
+    queued = [api.start_training("kept") for _ in range(3)]
+    assert api.post("/v1/models/kept/train").headers["retry-after"]
+    api.ok("DELETE", f"/v1/jobs/{queued[1]['id']}")
+    api.ok("DELETE", f"/v1/jobs/{queued[2]['id']}")
+    server.stop(signal.SIGKILL)
+    (server.folder / "data" / "broker.db").unlink(missing_ok=True)  # jobs are rows, and need no message
+
+    api = server.start()
+    api.finish(queued[0])
+    rows, forecast = api.rows("kept"), api.forecast("kept")
+    interrupted = api.start_long_training("kept")
+    assert server.stop(signal.SIGINT) == 0
+    assert not any(map(is_alive, server.workers()))
+
+    api = server.start("--workers", "0")
+    assert (api.rows("kept"), api.forecast("kept")) == (rows, forecast)
+    assert (api.job(interrupted)["status"], api.job(interrupted)["attempts"]) == ("queued", 0)
+    with subprocess.Popen([tempocast.command, "worker"], env=server.environment) as worker:
+        try:
+            api.eventually(lambda: api.job(interrupted)["status"] == "running")
+        finally:
+            worker.terminate()
+    assert worker.returncode == 0
+
+
+def test_a_dead_worker_is_replaced_and_a_job_that_keeps_killing_it_fails(own_server, sales):
+    api = own_server.start()
+    api.upload("heavy", sales())
+    job = api.start_training("heavy", quality="best", channels=256)
+    for attempt in (1, 2):
+        api.eventually(lambda attempt=attempt: api.job(job)["attempts"] == attempt)
+        os.kill(own_server.workers()[-1], signal.SIGKILL)
+    job = api.job(job, wait=100)
+    assert job["status"] == "failed"
+    assert "worker died" in job["error"]
+
+    own_server.stop(signal.SIGKILL)
+    api.eventually(lambda: not any(map(is_alive, own_server.workers())), seconds=15)
+
+
+def test_serve_refuses_an_address_other_than_loopback(tempocast, tmp_path):
+    result = tempocast("serve", "--host", "0.0.0.0", "--data", tmp_path / "data")
+    assert result.returncode == 1
+    assert "keys" in result.stderr
+    assert not (tmp_path / "data").exists()
+
+
+def test_serve_says_when_its_port_is_taken(api, tempocast, tmp_path):
+    result = tempocast("serve", "--port", api.base_url.port, "--data", tmp_path)
+    assert result.returncode == 1
+    assert "--port" in result.stderr

@@ -1,0 +1,50 @@
+"""What HTTP cannot show: the rows that a forecast reads. The use cases run here, on the server's database."""
+
+import pytest
+
+from tempocast.service.forecasting import forecasts
+from tempocast.service.forecasting.cache import OVERHEAD_BYTES, Cache
+from tempocast.service.forecasting.context import Context
+from tempocast.service.settings import Settings
+from tempocast.service.store import chunks
+
+
+@pytest.fixture
+def rows_read(server, shop, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    context, spans_read, read = Context(Settings()), [], chunks.read
+
+    def watched(connection, generation_id, spans, **options):
+        spans_read.extend(spans)
+        return read(connection, generation_id, spans, **options)
+
+    def forecast():
+        spans_read.clear()
+        forecasts.get(context, shop, forecasts.Selection(series=["long"]), lambda _: False)
+        return sum(span.stop - span.start for span in spans_read)
+
+    monkeypatch.setattr(chunks, "read", watched)
+    return forecast
+
+
+def test_an_appended_row_advances_the_state_and_a_correction_replays(api, shop, sales, rows_read):
+    horizon, rows = 4, sales(ids=["long"], days=1002)
+    api.append(shop, rows.assign(y=rows.y[:1000]))
+    assert rows_read() == 1000 + horizon
+    api.append(shop, rows[1000:1001])
+    assert rows_read() == 1 + horizon
+    api.append(shop, rows[1004:1005].assign(promo=2))
+    assert rows_read() == horizon
+    api.append(shop, rows[10:11].assign(y=1))
+    assert rows_read() == 1001 + horizon
+
+
+def test_a_cache_drops_the_least_recently_used_to_stay_within_its_bytes():
+    cache = Cache(3 * (100 + OVERHEAD_BYTES))
+    for key in "abca":
+        cache.put(key, key, 100)
+    cache.get("b")
+    cache.put("d", "d", 100)
+    cache.put("too large", "", 10_000)
+    assert [cache.get(key) for key in ("a", "b", "c", "d", "too large")] == ["a", "b", None, "d", None]
