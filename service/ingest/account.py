@@ -28,7 +28,7 @@ def report(
     notes = list(context.notes)
     if layout.unfinished is not None:
         notes.append(
-            f"The rows cover only part of the period {calendar.labels([layout.unfinished])[0]}, so it is not learned from yet."
+            f"The period {calendar.labels([layout.unfinished])[0]} is unfinished, so it is not learned from yet."
         )
     if layout.date_order:
         notes.append(f"Dates such as 03/04/25 are read in the order {layout.date_order}.")

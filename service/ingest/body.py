@@ -11,7 +11,7 @@ from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.date_order import settled_times
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.options import DateOrder
-from tempocast.service.ingest.table import Codes, Mask, Table
+from tempocast.service.ingest.table import Codes, Mask, Table, ascending, renumbered
 from tempocast.service.ingest.times import NOT_A_TIME, Precision, Stamps
 from tempocast.service.ingest.vocabulary import TOTAL
 
@@ -45,10 +45,8 @@ def find_body(table: Table, time: str, context: Context) -> Body:
     if not wanted.all():
         keep[_account_for(table, time, wanted[codes], context) :] = False
     if not keep.all():
-        codes = codes[keep]
-        used = np.zeros(len(wanted), bool)
-        used[codes] = True
-        table, stamps, codes = table.select(keep), stamps[used], (np.cumsum(used) - 1).astype(codes.dtype)[codes]
+        codes, used = renumbered(codes[keep], len(wanted))
+        table, stamps = table.select(keep), stamps[used]
     body = Body(table, time, stamps, codes, order)
     _check_no_stray_year(body)
     _check_days_are_not_years(body)
@@ -73,9 +71,13 @@ def _account_for(table: Table, time: str, timed: Mask, context: Context) -> int:
         like_a_time = kind_of(label) is Kind.TIME or (bool(re.match(r"\d", label)) and len(label) < 30)
         if table.origin.format in ("json", "parquet"):
             reason = None
-        elif sum(text in table.columns for text in texts) >= max(len(names) - 1, len(kinds) + 1, 2):
+        elif (
+            label
+            and all(text == name for name, text in zip(names, texts, strict=True) if text and name != time)
+            and (kinds or label == time)
+        ):
             reason = "the header again"
-        elif any(TOTAL.search(text) for text in texts) and kind_of(label) is not Kind.TIME:
+        elif TOTAL.search(label or " ".join(texts)) and kind_of(label) is not Kind.TIME:
             reason = "totals"
         elif row > last and not (like_a_time and Kind.NUMBER in kinds) and (label or len(set(kinds)) == 1):
             reason = "below the table"
@@ -122,7 +124,7 @@ def _other_periods(stamps: Stamps, context: Context) -> Mask:
 
 def _check_no_stray_year(body: Body) -> None:
     """A time or two that lie far from all the others."""
-    wall = np.unique(body.stamps.wall)
+    wall = ascending(body.stamps.wall)
     if len(wall) < 4:
         return
     steps = np.diff(wall)

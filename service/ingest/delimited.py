@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +14,18 @@ import pyarrow.csv
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.kinds import Kind, kind_of
-from tempocast.service.ingest.payload import Payload, arrow_file, head, opened, size
+from tempocast.service.ingest.payload import Payload, arrow_file, chunks, head, opened, size
 from tempocast.service.ingest.table import Cells, Origin, Sheet, compacted, stacked
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the earlier: commas and spaces also occur inside values
 _SAMPLE_LINES = 300
+_ROOMY = 128 << 20  # bytes up to which saving memory is not worth the time
 _CELLS_PER_BYTE = 20  # padding short rows to a very long one must not multiply the memory
 
 
 def read_delimited(payload: Payload, encoding: str, context: Context) -> Sheet:
-    start = head(payload).decode("utf-8-sig", errors="ignore")
-    lines = list(islice(io.StringIO(start, newline=None), _SAMPLE_LINES))
+    with io.TextIOWrapper(opened(payload), encoding="utf-8-sig") as text:
+        lines = _first_lines(text)
     try:
         separator = _given_separator(context) or max(SEPARATORS, key=lambda mark: _fit(lines, mark))
         origin = Origin("tsv" if separator == "\t" else "csv", encoding, separator)
@@ -36,6 +37,14 @@ def read_delimited(payload: Payload, encoding: str, context: Context) -> Sheet:
         raise IngestError(
             f"The text cannot be split into fields ({str(error)[:200]}). Look for a quote that is never closed."
         ) from error
+
+
+def _first_lines(text: IO[str]) -> list[str]:
+    lines, length = [], 0
+    while len(lines) < _SAMPLE_LINES and length < 4 << 20 and (line := text.readline(4 << 20)):
+        lines.append(line)
+        length += len(line)
+    return lines
 
 
 def _given_separator(context: Context) -> str | None:
@@ -91,22 +100,25 @@ def _read_quickly(payload: Payload, origin: Origin, width: int, context: Context
     parts: list[list[Cells]] = [[] for _ in names]
     if size(payload) < 2**20:  # Arrow refuses a lone line that has no end
         payload = head(payload).rstrip(b"\x1a") + b"\n" * (not head(payload).endswith((b"\n", b"\r")))
+    with opened(payload) as file:
+        quoted = any(b'"' in chunk for chunk in chunks(file))
     with arrow_file(payload) as file:
         for batch in pyarrow.csv.open_csv(
             file,
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=8 << 20),
             pyarrow.csv.ParseOptions(
                 delimiter=origin.separator,
-                newlines_in_values=True,
+                newlines_in_values=quoted,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ):
             for column, block in zip(parts, batch.columns, strict=True):
-                column.append(compacted(block))
+                column.append(compacted(block) if size(payload) > _ROOMY else Cells.of(block))
     columns = [stacked(parts.pop(0)) for _ in names]
-    pa.default_memory_pool().release_unused()
+    if size(payload) > _ROOMY:
+        pa.default_memory_pool().release_unused()
     if odd:
         _check_width(odd.values(), len(odd) + len(columns[0]), payload, context)
         columns = _with_rows(columns, odd)
@@ -120,6 +132,15 @@ def _with_rows(columns: list[Cells], odd: dict[int, list[str]]) -> list[Cells]:
     blank = Cells(pa.chunked_array([[""]]), np.zeros(len(columns[0]), np.uint8))
     merged = []
     for usual, added in zip(columns + [blank] * (len(extra) - len(columns)), extra, strict=True):
+        if usual.codes is None and len(odd) < 100:  # slices cost nothing
+            cuts = [0, *before.tolist(), len(usual)]
+            pieces = [
+                piece
+                for at in range(len(odd) + 1)
+                for piece in (usual.texts[cuts[at] : cuts[at + 1]], added.texts[at : at + 1])
+            ]
+            merged.append(stacked([Cells(piece) for piece in pieces[:-1]]))
+            continue
         texts = pa.chunked_array([*usual.texts.chunks, *added.texts[:-1].chunks], pa.string())
         codes = usual.spread(np.arange(len(usual.texts), dtype=np.int32))
         merged.append(Cells(texts, np.insert(codes, before, np.arange(len(usual.texts), len(texts)))))

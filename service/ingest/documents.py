@@ -13,6 +13,7 @@ from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit, quoted
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.layout import TARGET, TIME
+from tempocast.service.ingest.names import plain
 from tempocast.service.ingest.payload import Payload, head, size
 from tempocast.service.ingest.table import Cells, Origin, Sheet, Table
 
@@ -56,10 +57,14 @@ def read_document(document: Any, context: Context) -> Table | Sheet:
         )
         index = _listed(document.get("index"))
         return Table(_JSON, {"index": _cells(index)} | table.columns) if len(index) == len(table) else table
-    if values and all(kind_of(key) is Kind.TIME for key in document):
+    if values and all(kind_of(key) is Kind.TIME or (key.isdecimal() and len(key) >= 9) for key in document):
         rows = [{TIME: key} | (row if isinstance(row, dict) else {TARGET: row}) for key, row in document.items()]
         return _from_rows(rows, context)
-    if values and all(isinstance(column, dict) for column in values):
+    if values and all(isinstance(part, dict) for part in values):
+        if all(key.isdecimal() and len(key) < 9 for key in document) and not any(
+            kind_of(key) is Kind.TIME for key in values[0]
+        ):
+            return _from_rows(values, context)
         keys = dict.fromkeys(chain.from_iterable(values))
         rows = [{"index": key} | {name: cells[key] for name, cells in document.items() if key in cells} for key in keys]
         return _from_rows(rows, context)
@@ -68,7 +73,12 @@ def read_document(document: Any, context: Context) -> Table | Sheet:
 
 def _unwrapped(document: Any, context: Context, depth: int = 0) -> Any:
     """The one part of an envelope that holds a table."""
-    if isinstance(document, list) and len(document) == 2 and isinstance(document[0], dict) and _is_table(document[1]):
+    if (
+        isinstance(document, list)
+        and len(document) == 2
+        and isinstance(document[0], dict)
+        and _is_table(_listed(document[1]))
+    ):
         document = document[1]  # a page of rows after its description
     if not isinstance(document, dict) or "columns" in document or depth == _DEEPEST:
         return document
@@ -111,7 +121,7 @@ def _from_rows(rows: list[Any], context: Context) -> Table:
         cells = _cells([row.get(name) for row in rows])
         if cells.texts.null_count:  # an absent key is blank, and only a written null clears
             cells = Cells.of(pc.if_else(pa.array([name in row for row in rows]), cells.texts, ""))
-        columns[name.strip()] = cells
+        columns[plain(name.strip())] = cells
     return Table(_JSON, columns)
 
 
@@ -129,7 +139,9 @@ def _from_columns(document: dict[str, Any], context: Context) -> Table:
     length = max(lengths.values(), default=1)
     check_limit(len(document) * length * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
     columns = {
-        name.strip(): _cells(column) if name in lengths else Cells(_cells([column]).texts, np.zeros(length, np.uint8))
+        plain(name.strip()): _cells(column)
+        if name in lengths
+        else Cells(_cells([column]).texts, np.zeros(length, np.uint8))
         for name, column in document.items()
     }
     return Table(_JSON, columns)
@@ -144,7 +156,7 @@ def _from_lists(rows: list[Any]) -> Sheet:
 
 
 def _flattened(row: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in row.items():
         flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
     return flat

@@ -12,7 +12,7 @@ from tempocast.service.ingest.body import Body
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.layout import Snap
-from tempocast.service.ingest.table import Codes
+from tempocast.service.ingest.table import Codes, ascending
 from tempocast.service.ingest.times import Precision
 from tempocast.service.ingest.zones import Timeline, as_times, seconds
 
@@ -20,7 +20,7 @@ _IMPLIED = {
     Precision.WEEK: "W-MON",
     Precision.MONTH: "MS",
     Precision.QUARTER: "QS",
-    Precision.HALF: "6MS",
+    Precision.HALF: "2QS",
     Precision.YEAR: "YS",
 }
 _ROUND_STEPS = np.array([10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 10_800, 21_600, 43_200])
@@ -41,9 +41,9 @@ def choose_calendar(body: Body, timeline: Timeline, series: Codes, context: Cont
         return _as_asked(asked, options.freq or "", inferred, times)
     stored = context.earlier.calendar if context.earlier else None
     # A replacement that happens to lack weekends, or has one row, is still on the dataset's calendar.
-    if stored and stored.timezone == timeline.zone and stored.on_grid(times).all():
-        if not inferred or 1 <= inferred[0].step_seconds / stored.step_seconds < 1.9:
-            return stored, None
+    alike = stored and (not inferred or 1 <= inferred[0].step_seconds / stored.step_seconds < 1.9)
+    if stored and alike and stored.timezone == timeline.zone and stored.on_grid(times).all():
+        return stored, context.earlier.snap if context.earlier else None
     if not inferred:
         cause = "One time does not show a frequency." if times.nunique() == 1 else "The times follow no regular step."
         raise IngestError(f"{cause} {_REMEDY}", option="freq")
@@ -65,7 +65,7 @@ def locate(body: Body, timeline: Timeline, calendar: Calendar, snap: Snap | None
     )
     off = ahead != 0
     if calendar.freq == "B":
-        off &= np.array([flag == "0" for flag in calendar.workdays])[times.weekday] | (not snap)
+        off &= np.array([flag == "0" for flag in calendar.workdays])[times.day_of_week] | (not snap)
     if off.any() and (calendar.freq == "B" or not (snap or (named and _as_long(body, calendar)))):
         row = int(np.argmax(off[timeline.codes]))
         near = " and ".join(calendar.labels(positions[timeline.codes[row]] + np.arange(2)))
@@ -102,18 +102,18 @@ def _as_asked(
 
 def _inferred(body: Body, timeline: Timeline, series: Codes) -> tuple[Calendar, Snap | None] | None:
     instants, precision = seconds(timeline.times), Precision(body.stamps.precision.min())
-    distinct = np.unique(instants)
+    distinct = ascending(instants)
     if len(distinct) == 1:
         return (Calendar(_IMPLIED[precision], timeline.zone), None) if precision in _IMPLIED else None
     # One series shows the step better than all together, whose times may interleave.
-    sample = series[:2_000_000]
-    longest = np.unique(instants[timeline.codes[: len(sample)][sample == np.bincount(sample).argmax()]])
-    steps = np.diff(longest if len(longest) > 3 else distinct)
+    sample = series[:200_000]
+    longest = ascending(instants[timeline.codes[: len(sample)][sample == np.bincount(sample).argmax()]])
+    steps = np.diff(longest if len(longest) > 3 and sample.any() else distinct[:200_000])
     typical = float(np.quantile(steps, 0.5, method="lower"))
     if typical < 0.8 * DAY:
         return _within_days(distinct, typical, timeline.zone)
-    wall = np.unique(timeline.wall)
-    days = np.unique(wall // DAY)
+    wall = ascending(timeline.wall)
+    days = ascending(wall // DAY)
     calendar, snap = _by_month(days, typical) or _by_day(days, steps)
     if np.ptp(wall % DAY) == 0:
         return replace(calendar, timezone=timeline.zone, time_of_day=int(wall[0] % DAY)), snap
@@ -138,7 +138,7 @@ def _within_days(instants: Integers, typical: float, zone: str | None) -> tuple[
 
 def _by_month(days: Integers, typical: float) -> tuple[Calendar, Snap | None] | None:
     dates = as_times(days * DAY)
-    months = np.unique(dates.year * 12 + dates.month)
+    months = ascending(np.asarray(dates.year * 12 + dates.month, np.int64))
     if typical < 27 * DAY or len(months) < 2:
         return None
     count, day = int(np.gcd.reduce(np.diff(months))), int(dates.day.max())

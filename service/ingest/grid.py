@@ -64,7 +64,7 @@ class Grid:
                         index > 0 and measured.columns[index - 1].categories is not None,
                     )
         if self.reached is not None:
-            self._fill_zeros(origins, [target is not None for target in measured.targets])
+            self._fill_zeros(self.reached, origins, [target is not None for target in measured.targets])
 
     def _extent(self, columns: list[Values | None]) -> tuple[Integers, Integers]:
         first, last = np.full(self.placement.identity.count, _NEVER), np.full(self.placement.identity.count, -_NEVER)
@@ -149,22 +149,23 @@ class Grid:
         numbers = values[slice(None)]
         other = int(np.argmax(same & (numbers != numbers[row]) & ~np.isnan(numbers)))
         time, label = placement.calendar.labels([int(position)])[0], placement.identity.labels[group]
-        remedy = "Remove one, or say how they combine with aggregate (sum, mean, last ...), or which column tells series apart with id."
+        both = quoted(table.columns[values.name].at([row, other]))
+        remedy = "Remove one, combine them with aggregate (sum, mean, last ...), or tell series apart with id."
         if placement.calendar.subdaily and not placement.calendar.timezone:
             remedy += " If the clocks went back then, give the timezone."
         return IngestError(
-            f"{table.places(np.unique([row, other])).capitalize()}: {quoted([label or values.name])} has two values for {time} "
-            f"in column {quoted([values.name])}, {quoted(table.columns[values.name].at([row, other]))}. {remedy}",
+            f"{table.places(np.unique([row, other])).capitalize()}: {quoted([label or values.name])} "
+            f"has two values for {time} in column {quoted([values.name])}, {both}. {remedy}",
             line=table.line(other),
             column=values.name,
             value=time,
             option="aggregate",
         )
 
-    def _fill_zeros(self, origins: Integers, given: list[bool]) -> None:
+    def _fill_zeros(self, reached: int, origins: Integers, given: list[bool]) -> None:
         """Periods without any row. An append leaves those alone that the dataset has covered already."""
         positions = np.arange(len(self.cells)) - np.repeat(origins.ravel(), self.lengths)
-        empty = (positions <= self.reached) & np.repeat(np.tile(given, len(origins)), self.lengths)
+        empty = (positions <= reached) & np.repeat(np.tile(given, len(origins)), self.lengths)
         if self.context.extended and self.context.extended.covered is not None:
             empty &= positions > self.context.extended.covered
         groups, rows = self.placement.of(slice(None))
@@ -173,5 +174,5 @@ class Grid:
             places = origins[groups, target] + rows
             empty[places[(places >= self.bounds[series]) & (places < self.bounds[series + 1])]] = False
         if self.context.options.fill == "zero":
-            empty |= (positions <= self.reached) & np.isnan(self.cells[:, 0]) & (not self.context.appending)
+            empty |= (positions <= reached) & np.isnan(self.cells[:, 0]) & (not self.context.appending)
         self.cells[empty, 0] = 0

@@ -22,7 +22,8 @@ def with_header(sheet: Sheet, context: Context) -> Table:
     header, start = top.locate(context)
     names, annotations = top.names(header, start)
     columns = {
-        name: cells.select(slice(start, None)) for name, cells in zip(unique_names(names), sheet.columns, strict=True)
+        name: cells.select(slice(start, None))
+        for name, cells in zip(unique_names(names, sheet.origin), sheet.columns, strict=True)
     }
     whole = Table(sheet.origin, columns)
     skipped = np.array([row for row in range(start) if row != header and any(top.rows[row])], dtype=int)
@@ -66,7 +67,7 @@ class _Top:
     """The first rows of a sheet. They are told apart by the anchor, the column most likely to hold the times."""
 
     def __init__(self, sheet: Sheet) -> None:
-        height = min(len(sheet.columns[0]), max(30, min(300, 30_000 // len(sheet.columns)))) if sheet.columns else 0
+        height = min(len(sheet.columns[0]), max(30, min(150, 30_000 // len(sheet.columns)))) if sheet.columns else 0
         self.rows = list(zip(*(cells.at(range(height)) for cells in sheet.columns), strict=True))
         self.kinds = [[kind_of(text) for text in row] for row in self.rows]
         self.width = len(sheet.columns)
@@ -92,7 +93,9 @@ class _Top:
             column for column, count in enumerate(counts) if count[Kind.BLANK] * 2 <= len(matches) or column in numeric
         ]
         start = self._first_run(set(matches), numeric, 3 if timed else 8)
-        header = self._best_names(start, [column for column in used if column != anchor] or used)
+        header = self._best_names(start, [column for column in used if column != anchor or not timed] or used)
+        if header < 0:
+            header = self._best_names(start, numeric[-1:] or used)
         while start - 1 > header and self._is_faulty_data(start - 1, anchor, numeric):
             start -= 1
         return header, start
@@ -133,19 +136,22 @@ class _Top:
         twins: dict[str, list[int]] = {}
         for column, name in enumerate(own):
             twins.setdefault(name, []).append(column)
+        repeated = [columns for name, columns in twins.items() if name and len(columns) > 1]
+        grouped_from = min((same[0] for same in repeated if len({above[column] for column in same}) > 1), default=None)
         names, annotations = list(own), set()
         for name, columns in twins.items():
-            use_above, use_below = (len({row[column] for column in columns}) > 1 for row in (above, below))
+            use_below = len({below[column] for column in columns}) > 1
             for column in columns:
-                parts = [above[column] * (use_above and bool(name)), name, below[column] * (use_below or not name)]
-                names[column] = " ".join(filter(None, parts))
+                use_above = bool(name) and grouped_from is not None and column >= grouped_from
+                names[column] = " ".join(filter(None, (above[column] * use_above, name, below[column] * use_below)))
                 if (
                     name
-                    and use_below
-                    and below[column].startswith(below[columns[0]])
                     and below[column] != below[columns[0]]
+                    and f"{below[column]} ".startswith(f"{below[columns[0]]} ".lstrip())
                 ):
-                    annotations.add(names[column])
+                    annotations.add(names[column])  # says all that its twin does, and more
+        for column in twins.get("", []):
+            names[column] = next((row[column] for row in self.rows[start - 1 : header : -1] if row[column]), "")
         return names, frozenset(annotations)
 
     def _anchor(self) -> tuple[int, list[int], bool]:

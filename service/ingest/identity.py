@@ -7,9 +7,9 @@ import numpy as np
 from tempocast.service.ingest.body import Body
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import check_limit
-from tempocast.service.ingest.kinds import Kind
+from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.names import plain
-from tempocast.service.ingest.table import Codes, blocks, first_rows, grouped
+from tempocast.service.ingest.table import Codes, ascending, blocks, first_rows, grouped, renumbered
 from tempocast.service.ingest.vocabulary import ANNOTATION, DRIVER, EVENT, TARGET, names_id, phrase, words
 
 JOINER = "/"
@@ -34,6 +34,8 @@ def identify(body: Body, names: list[str], context: Context) -> Identity:
         return Identity(np.zeros(len(table), np.uint8), 1, {})
     keys = [_key(body, name, context) for name in names]
     codes, count = grouped(keys)
+    codes, used = renumbered(codes, count)
+    count = int(used.sum())
     check_limit(count, context.limits, "max_series", "series")
     rows = first_rows(codes, count)
     values = {
@@ -44,7 +46,9 @@ def identify(body: Body, names: list[str], context: Context) -> Identity:
             raise table.bad_cell(
                 names[0], row, "is empty, so the row belongs to no series. Fill it in, or remove the row."
             )
-    return Identity(codes, count, {name: [plain(text) for text in texts] for name, texts in values.items()})
+    return Identity(
+        codes, count, {name: [plain(text, table.origin) for text in texts] for name, texts in values.items()}
+    )
 
 
 def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Context) -> list[str]:
@@ -54,7 +58,8 @@ def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Conte
     candidates.sort(key=lambda name: (not names_id(name), kinds[name] is not Kind.TEXT))
     sizes = {name: len(table.columns[name].distinct[0]) for name in candidates}
     chosen: list[str] = []
-    codes, count = np.zeros(len(table), np.uint8), 1
+    codes: Codes = np.zeros(len(table), np.uint8)
+    count = 1
     clashes = _clashes(codes, count, body) if candidates else 0
     for name in (name for name in candidates if sizes[name] > 1):
         if not names_id(name) and clashes < max(2, 0.15 * len(table)):
@@ -88,13 +93,14 @@ def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Conte
 
 def _may_be_id(name: str, kind: Kind, body: Body, stacked: bool) -> bool:
     said = words(name)
-    if kind in (Kind.BLANK, Kind.TIME) or not ANNOTATION.isdisjoint(said) or phrase(name) in EVENT:
+    if kind is Kind.BLANK or not ANNOTATION.isdisjoint(said) or phrase(name) in EVENT:
         return False
-    if kind is not Kind.NUMBER or names_id(name):
-        return True
+    if names_id(name) or kind is not Kind.NUMBER:
+        return names_id(name) or kind is not Kind.TIME
     if phrase(name) in TARGET or not DRIVER.isdisjoint(said) or len(body.stamps.wall) > 0.85 * len(body.table):
         return False
-    return stacked or all(text.isdecimal() for text in body.table.columns[name].sample(50))
+    sample = body.table.columns[name].sample(50)
+    return stacked or all(text.isdecimal() or kind_of(text) is not Kind.NUMBER for text in sample)
 
 
 def _spans_all_times(codes: Codes, count: int, body: Body) -> bool:
@@ -106,7 +112,7 @@ def _clashes(codes: Codes, count: int, body: Body) -> int:
     """Rows whose group has had their time before."""
     times = len(body.stamps.wall)
     if count * times > 16 * len(codes):
-        return len(codes) - len(np.unique(codes.astype(np.int64) * times + body.codes))
+        return len(codes) - len(ascending(codes.astype(np.int64) * times + body.codes))
     seen = np.zeros(count * times, bool)
     for rows in blocks(len(codes)):
         seen[codes[rows].astype(np.int64) * times + body.codes[rows]] = True

@@ -7,27 +7,27 @@ from collections.abc import Iterable, Sequence
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
 from tempocast.service.ingest.export import FORMULA
-from tempocast.service.ingest.table import Table
+from tempocast.service.ingest.table import Origin, Table
 
 _GUARD = re.compile(f"^'(?={FORMULA})")
 _UNNAMED = re.compile(r"column \d+")
 _LONGEST = 500
 
 
-def plain(text: str) -> str:
-    """A name, id or category as it is stored: without the apostrophe that kept it from being a formula."""
+def plain(text: str, origin: Origin | None = None) -> str:
+    """A name, id or category as it is stored: without the apostrophe that CSV needs before a formula."""
     if len(text) > _LONGEST or "\0" in text:
         raise IngestError(
             f"{quoted([text])} is longer than {_LONGEST} characters or holds a NUL, so it cannot be a name."
         )
-    return _GUARD.sub("", text) if text.startswith("'") else text
+    return _GUARD.sub("", text) if origin and origin.separator and text.startswith("'") else text
 
 
-def unique_names(names: Iterable[str]) -> list[str]:
+def unique_names(names: Iterable[str], origin: Origin) -> list[str]:
     unique: dict[str, None] = {}
     seen: Counter[str] = Counter()
     for number, written in enumerate(names, 1):
-        name = stem = plain(" ".join(written.split())[:_LONGEST]) or f"column {number}"
+        name = stem = plain(" ".join(written.split())[:_LONGEST], origin) or f"column {number}"
         while name in unique:
             seen[stem] += 1
             name = f"{stem} ({seen[stem] + 1})"

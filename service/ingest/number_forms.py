@@ -11,12 +11,13 @@ _MISSING = re.compile(
     r"|[xmf]|\[[a-z]\]|\([a-z]\)|: ?[a-z@]{1,3}|#[a-z/9]+[!?]|#nv",
     re.IGNORECASE,
 )
-TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "wahr": 1.0, "falsch": 0.0}
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽₺₪฿₫₴円元\\]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR"
     r"|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?)"
 )
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
 _MINUS = "-−–▲△"
 _SPACERS = " '’\u00a0\u202f\u2009"
 _FLAG = r"[*†‡#]+|\s[bcdefnprsuz]{1,3}|\s?[pPrReE]|\s[A-F]|\s?\([A-Za-z]{1,2}\)|\s?\[[A-Za-z]{1,2}\]|\s[)\]*]"
@@ -43,6 +44,11 @@ class NumberForm:
 
 def is_missing(shape: str) -> bool:
     return bool(_MISSING.fullmatch(shape.strip()))
+
+
+def worded_value(shape: str) -> float | None:
+    """A value without digits: true, no, or the accountant's zero "$ -"."""
+    return 0.0 if _ACCOUNTING_ZERO.fullmatch(shape.strip()) else _TRUTHS.get(shape.strip().lower())
 
 
 @lru_cache(maxsize=4096)

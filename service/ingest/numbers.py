@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tempocast.models.series import Floats
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError
-from tempocast.service.ingest.number_forms import TRUTHS, NumberForm, is_missing, number_form
+from tempocast.service.ingest.number_forms import NumberForm, is_missing, number_form, worded_value
 from tempocast.service.ingest.options import Decimal
 from tempocast.service.ingest.shapes import Group, by_shape, shape_of
 from tempocast.service.ingest.table import Table, blocks
@@ -70,8 +70,8 @@ class NumberReader:
         for group in by_shape(texts.combine_chunks()):
             if form := number_form(group.shape):
                 groups.append((group, form))
-            elif group.shape.strip().lower() in TRUTHS:
-                values[group.rows] = TRUTHS[group.shape.strip().lower()]
+            elif (value := worded_value(group.shape)) is not None:
+                values[group.rows] = value
             elif not is_missing(group.shape):
                 problem = "is not a number. Correct it, list it under missing, or leave the column out with ignore."
                 raise self._bad(name, int(group.rows[0]), problem)

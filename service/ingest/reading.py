@@ -18,7 +18,8 @@ from tempocast.service.ingest.identity import JOINER, Identity, identify
 from tempocast.service.ingest.layout import ID, Layout, Roles
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.periods import stack_periods
-from tempocast.service.ingest.roles import Cast, cast_like, cast_new
+from tempocast.service.ingest.recast import cast_like
+from tempocast.service.ingest.roles import Cast, cast_new
 from tempocast.service.ingest.table import Codes, Table
 from tempocast.service.ingest.time_column import joined, time_columns
 from tempocast.service.ingest.upload import Upload
@@ -116,7 +117,8 @@ def _read(table: Table, context: Context) -> Upload:
 
 def _roles(body: Body, time: list[str], cast: Cast) -> Roles:
     used = {body.time, *cast.ids, *cast.targets.values(), *cast.covariates.values()}
-    ignored = tuple(name for name in body.table.columns if name not in used)
+    # An empty column is not among them: it may be a series that has yet to begin.
+    ignored = tuple(name for name, cells in body.table.columns.items() if name not in used and cells.filled.any())
     return Roles(time=tuple(time), id=tuple(cast.ids), target=tuple(cast.targets), ignored=ignored)
 
 

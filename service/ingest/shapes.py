@@ -38,21 +38,24 @@ class Group:
 
 
 def shape_of(text: str) -> str:
-    return text.translate(_FULL_WIDTH).encode(errors="replace").translate(_NINES).decode()
+    text = text if text.isascii() else text.translate(_FULL_WIDTH)
+    return text.encode(errors="replace").translate(_NINES).decode()
 
 
 def by_shape(texts: pa.Array) -> Iterator[Group]:
     """Groups in the order of their first texts."""
     if not len(texts):
         return
-    if b"\xef\xbc" in _content(texts):  # how full-width digits begin
+    if (
+        _content(texts).max(initial=0) >= 0xEF and b"\xef\xbc" in _content(texts).tobytes()
+    ):  # how full-width digits begin
         texts = pa.array([text.translate(_FULL_WIDTH) for text in texts.to_pylist()], pa.string())
     _, offsets, data = texts.buffers()
     nines = pa.py_buffer(data.to_pybytes().translate(_NINES))
     shapes = pc.dictionary_encode(pa.StringArray.from_buffers(len(texts), offsets, nines, offset=texts.offset))
     codes = narrowed(shapes.indices.to_numpy(), len(shapes.dictionary))
     order = np.argsort(codes, kind="stable")
-    content = np.frombuffer(_content(texts.take(order) if len(shapes.dictionary) > 1 else texts), np.uint8)
+    content = _content(texts.take(order) if len(shapes.dictionary) > 1 else texts)
     row = byte = 0
     for shape, count in zip(shapes.dictionary.to_pylist(), np.bincount(codes).tolist(), strict=True):
         width = len(shape.encode())
@@ -60,7 +63,7 @@ def by_shape(texts: pa.Array) -> Iterator[Group]:
         row, byte = row + count, byte + count * width
 
 
-def _content(texts: pa.Array) -> bytes:
+def _content(texts: pa.Array) -> NDArray[np.uint8]:
     _, offsets, data = texts.buffers()
     start, stop = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
-    return bytes(data[start:stop])
+    return np.frombuffer(data, np.uint8)[start:stop]

@@ -17,7 +17,7 @@ Codes = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-_BLOCK = 1 << 20
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,12 @@ class Cells:
     @cached_property
     def distinct(self) -> tuple[pa.Array, Codes]:
         """The distinct trimmed texts, and each row's index into them."""
-        encoded = pc.utf8_trim_whitespace(self.texts.fill_null("")).combine_chunks().dictionary_encode()
-        return encoded.dictionary, self.spread(narrowed(encoded.indices.to_numpy(), len(encoded.dictionary)))
+        texts, codes = _encoded(self.texts.fill_null(""))
+        trimmed = pc.utf8_trim_whitespace(texts)
+        if not trimmed.equals(texts):
+            texts, merged = _encoded(pa.chunked_array([trimmed]))
+            codes = merged[codes]
+        return texts, self.spread(codes)
 
     @cached_property
     def filled(self) -> Mask:
@@ -50,31 +54,26 @@ class Cells:
         return per_text if self.codes is None else per_text[self.codes]
 
     def at(self, rows: Sequence[int] | Codes) -> list[str]:
-        indices = np.asarray(rows, dtype=np.int64) if self.codes is None else self.codes[np.asarray(rows, dtype=int)]
+        indices = np.asarray(rows, dtype=np.int64)
+        indices = indices if self.codes is None else self.codes[indices]
         # Taking from many chunks joins them first, which a few rows are not worth.
         few = self.texts.num_chunks > 1 and len(indices) < 1000
-        texts = [self.texts[int(i)].as_py() for i in indices] if few else self.texts.take(indices).to_pylist()
+        texts = [self.texts[i].as_py() for i in indices.tolist()] if few else self.texts.take(indices).to_pylist()
         return [(text or "").strip() for text in texts]
 
     def sample(self, size: int = 200) -> list[str]:
         """Texts that are not blank, from all over the column."""
-        for rows in (range(len(self)), None):
-            pool = np.flatnonzero(self.filled) if rows is None else rows
-            picks = np.linspace(0, len(pool) - 1, min(size, len(pool))).astype(int)
-            texts = [text for text in self.at([pool[pick] for pick in picks]) if text]
-            if len(texts) * 2 >= len(picks):
-                break
-        return texts
+        texts = self.at(_evenly(len(self), size))
+        if texts.count("") * 2 > len(texts):
+            filled = np.flatnonzero(self.filled)
+            texts = self.at(filled[_evenly(len(filled), size)])
+        return [text for text in texts if text]
 
     def select(self, rows: slice | Mask) -> "Cells":
         if self.codes is None:
             return Cells(self.texts[rows] if isinstance(rows, slice) else self.texts.filter(rows))
-        codes = self.codes[rows]
-        used = np.zeros(len(self.texts), bool)
-        used[codes] = True
-        if used.all():
-            return Cells(self.texts, codes)
-        return Cells(self.texts.filter(used), (np.cumsum(used) - 1).astype(codes.dtype)[codes])
+        codes, used = renumbered(self.codes[rows], len(self.texts))
+        return Cells(self.texts if used.all() else self.texts.filter(used), codes)
 
 
 @dataclass(frozen=True)
@@ -157,16 +156,38 @@ def narrowed(codes: Codes, count: int) -> Codes:
     return codes.astype(np.uint8 if count <= 2**8 else np.uint16 if count <= 2**16 else np.int32, copy=False)
 
 
+def _evenly(length: int, count: int) -> Codes:
+    return np.linspace(0, length - 1, min(count, length)).astype(np.int64)
+
+
+def _encoded(texts: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
+    # The times of one long series are in order, which is far quicker to see than to hash them.
+    if len(texts) > 10_000 and all(pc.all(pc.less(part[:-1], part[1:])).as_py() for part in (texts[:10_000], texts)):
+        return texts.combine_chunks(), np.arange(len(texts), dtype=np.int32)
+    chunks = texts.dictionary_encode(null_encoding="encode").chunks
+    if not chunks:
+        return pa.array([], pa.string()), np.zeros(0, np.uint8)
+    distinct = chunks[-1].dictionary
+    return distinct, np.concatenate([narrowed(chunk.indices.to_numpy(), len(distinct)) for chunk in chunks])
+
+
+def ascending(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The distinct values in order. np.unique hashes, which is slow when they are many."""
+    if (values[1:] > values[:-1]).all():
+        return values
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+
+
 def stacked(parts: Sequence[Cells]) -> Cells:
     """Columns end to end."""
     texts = pa.chunked_array([chunk for part in parts for chunk in part.texts.chunks], pa.string())
     if all(part.codes is None for part in parts):
         return Cells(texts)
-    encoded = texts.combine_chunks().dictionary_encode(null_encoding="encode")
-    codes = narrowed(encoded.indices.to_numpy(), len(encoded.dictionary))
+    distinct, codes = _encoded(texts)
     per_part = np.split(codes, np.cumsum([len(part.texts) for part in parts[:-1]], dtype=int))
     rows = [part.spread(own) for part, own in zip(parts, per_part, strict=True)]
-    return Cells(pa.chunked_array([encoded.dictionary]), np.concatenate(rows))
+    return Cells(pa.chunked_array([distinct]), np.concatenate(rows))
 
 
 def compacted(values: pa.Array) -> Cells:
@@ -187,6 +208,13 @@ def grouped(keys: Sequence[Codes]) -> tuple[Codes, int]:
         count = len(combinations)
         codes = narrowed(combined, count)
     return codes, count
+
+
+def renumbered(codes: Codes, count: int) -> tuple[Codes, Mask]:
+    """The codes without gaps between them, and which of the `count` old ones are in use."""
+    used = np.zeros(count, bool)
+    used[codes] = True
+    return (codes if used.all() else (np.cumsum(used) - 1).astype(codes.dtype)[codes]), used
 
 
 def first_rows(codes: Codes, count: int) -> NDArray[np.int64]:

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.kinds import Kind, kind_of, kind_of_most, may_be_time
+from tempocast.service.ingest.kinds import Kind, kind_of, may_be_time
 from tempocast.service.ingest.layout import TIME
 from tempocast.service.ingest.names import found, named_by
 from tempocast.service.ingest.table import Cells, Table, first_rows, grouped
 from tempocast.service.ingest.times import NOT_A_TIME, Precision, parse_times
-from tempocast.service.ingest.vocabulary import MONTHS, TIME_PARTS, names_time, phrase
+from tempocast.service.ingest.vocabulary import MONTHS, TIME_PARTS, names_id, names_time, phrase
 
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?")
 _COUNTED = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}")  # spreadsheet days, or an epoch
@@ -33,7 +33,7 @@ def time_columns(table: Table, context: Context) -> list[str]:
     samples = {name: cells.sample(60) for name, cells in _candidates(table)}
     samples = {name: sample for name, sample in samples.items() if sample}
     dated = names or _dated(table, samples)
-    if not dated or all(len(text) == 4 for text in samples.get(dated[0], [""])):
+    if not dated or _most(samples.get(dated[0], [""]), lambda text: len(text) == 4):
         return names or _parts(samples, dated) or _refuse(table)
     if not any(":" in text for text in samples.get(dated[0], [":"])):
         clocks = [name for name, sample in samples.items() if _most(sample, _CLOCK.fullmatch)]
@@ -72,7 +72,8 @@ def _candidates(table: Table) -> list[tuple[str, Cells]]:
 
 
 def _dated(table: Table, samples: dict[str, list[str]]) -> list[str]:
-    dated = [name for name, sample in samples.items() if kind_of_most(sample) is Kind.TIME]
+    dated = [name for name, sample in samples.items() if _most(sample, lambda text: kind_of(text) is Kind.TIME)]
+    dated = [name for name in dated if not names_id(name)] or dated
     if len(dated) > 1:
         counts = {name: len(table.columns[name].distinct[0]) for name in dated}
         dated = [name for name in dated if counts[name] > 1] or dated  # not the day of the download
@@ -166,7 +167,9 @@ def _filled_down(cells: Cells, beside: Cells) -> Cells:
 
 
 def _most(sample: list[str], test: Callable[[str], object]) -> bool:
-    return sum(bool(test(text)) for text in sample) * 2 > len(sample)
+    """Or the first few, since the notes below a short table can outnumber its rows."""
+    passed = [bool(test(text)) for text in sample]
+    return sum(passed) * 2 > len(passed) or (len(passed) < 30 and all(passed[:2]))
 
 
 def _refuse(table: Table) -> NoReturn:

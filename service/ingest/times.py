@@ -6,12 +6,13 @@ from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tempocast.models.calendar import DAY
 from tempocast.models.series import Integers
 from tempocast.service.ingest.options import DateOrder
 from tempocast.service.ingest.shapes import Group, by_shape
-from tempocast.service.ingest.table import Mask
+from tempocast.service.ingest.table import Codes, Mask
 from tempocast.service.ingest.time_forms import ERAS, ZONE_HOURS, time_form
 from tempocast.service.ingest.vocabulary import MONTHS
 
@@ -19,6 +20,8 @@ NOT_A_TIME = "is not a time. Write it like 2025-01-31 or 2025-01-31 14:00."
 NO_OFFSET = 1 << 30
 _LAST_TWO_DIGIT_YEAR = 2049  # as Windows reads them
 _SPREADSHEET_1970 = 25_569
+_EARLIEST, _LATEST = -62_135_424_000, 221_845_392_000  # the years 1 to 9000
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
 
 
 class Precision(IntEnum):
@@ -38,7 +41,7 @@ class Stamps:
 
     wall: Integers
     offset: Integers  # seconds east of UTC, where the text says
-    precision: Integers
+    precision: Codes
     ordered: bool = False  # whether the order of day, month and year had a say
     epoch: bool = False
 
@@ -51,10 +54,31 @@ class Stamps:
 
 
 def parse_times(texts: pa.Array, order: DateOrder) -> Stamps:
-    wall, precision = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.int64)
+    return _as_programs_write(texts) or _as_people_write(texts, order)
+
+
+def _as_programs_write(texts: pa.Array) -> Stamps | None:
+    """ISO times without an offset, which Arrow reads by itself."""
+    form = _ISO.fullmatch(texts[0].as_py()) if len(texts) else None
+    if not form or not _ISO.fullmatch(texts[-1].as_py()):
+        return None
+    try:
+        wall = texts.cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    if not _EARLIEST <= wall.min() <= wall.max() <= _LATEST:
+        return None
+    precision = Precision.CLOCK if form[1] or (wall % DAY).any() else Precision.DAY
+    return Stamps(wall, np.broadcast_to(NO_OFFSET, len(wall)), np.full(len(wall), precision, np.int8))
+
+
+def _as_people_write(texts: pa.Array, order: DateOrder) -> Stamps:
+    wall, precision = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.int8)
     offset = np.full(len(texts), NO_OFFSET)
     ordered = epoch = False
     groups = list(by_shape(texts))
+    if {"9999.9", "9999.99"} <= {group.shape for group in groups}:  # a spreadsheet took 2023.10 for a number
+        groups = list(by_shape(pc.replace_substring_regex(texts, r"^(\d{4})\.1$", r"\1.10")))
     long_numbers = any(re.fullmatch(r"-?9{11,}", group.shape) for group in groups)
     for group in groups:
         if (match := time_form(group.shape)) and not re.fullmatch(r"9999\.9", group.shape):
@@ -70,7 +94,7 @@ def parse_times(texts: pa.Array, order: DateOrder) -> Stamps:
         elif number := re.fullmatch(r"-?(9{1,19})(?:[.,](9{1,18}))?", group.shape):
             wall[group.rows], precision[group.rows], counted = _from_number(group, number, long_numbers)
             epoch |= counted
-    precision[(wall < -62_135_596_800) | (wall > 221_845_392_000)] = Precision.NONE  # years 1 to 9000
+    precision[(wall < _EARLIEST) | (wall > _LATEST)] = Precision.NONE
     return Stamps(wall, offset, precision, ordered, epoch)
 
 

@@ -12,7 +12,7 @@ from tempocast.service.ingest.layout import TARGET
 from tempocast.service.ingest.names import plain
 from tempocast.service.ingest.numbers import NumberReader
 from tempocast.service.ingest.options import Decimal
-from tempocast.service.ingest.roles import Cast
+from tempocast.service.ingest.roles import COUNT, Cast
 from tempocast.service.ingest.table import Codes, Mask, Table
 
 
@@ -60,7 +60,7 @@ def measure(table: Table, cast: Cast, context: Context) -> Measurements:
             return numbers(name) if name else None
         if name:
             return Values(name, np.array([np.nan, 1.0]), table.columns[name].filled.view(np.uint8))
-        return Values(stored, np.ones(1), np.zeros(len(table), np.uint8)) if stored == "count" else None
+        return Values(stored, np.ones(1), np.zeros(len(table), np.uint8)) if stored == COUNT else None
 
     targets = [target(stored, name) for stored, name in cast.targets.items()]
     covariates: list[Values | None] = []
@@ -78,7 +78,7 @@ def measure(table: Table, cast: Cast, context: Context) -> Measurements:
 
 def _categories(table: Table, name: str, column: Column, context: Context) -> tuple[Column, Values]:
     distinct, codes = table.columns[name].distinct
-    texts = [plain(text) for text in distinct.to_pylist()]
+    texts = [plain(text, table.origin) for text in distinct.to_pylist()]
     stored = column.categories or ()
     categories = (*stored, *sorted(set(texts) - set(stored) - {""}))
     check_limit(len(categories), context.limits, "max_categories", f"categories in {quoted([name])}")

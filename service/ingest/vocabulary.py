@@ -52,13 +52,14 @@ ID = _set(
 )
 ID_ENDINGS = _set("code no nr nbr number key name")
 EVENT = _set("order invoice transaction receipt row line record")
-ROW_NUMBER = _set("index no nr row unnamed index_level") | {""}
+ROW_NUMBER = _set("id no nr row rownames unnamed index index_level")
 TARGET = _set("y target value values obs_value observation_value data_value wert valeur valor 値")
 DRIVER = _set("price preis prix precio promo promotion onpromotion discount holiday deal open high low close volume")
 ANNOTATION = _set("flag flags quality status attributes footnote footnotes note notes comment comments")
 
 TOTAL = re.compile(
-    r"\W*(((grand|sub)[ -]?)?totals?|sum|summe|gesamt\w*|insgesamt|totale?|totaal|average|mean|annual|合計|総計|小計|計|平均)\b",
+    r"\b(((grand|sub)[ -]?)?totals?|sum|summe|gesamt\w*|insgesamt|totale?|totaal|average|mean|annual"
+    r"|合計|総計|小計|計|平均)\b",
     re.IGNORECASE,
 )
 

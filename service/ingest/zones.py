@@ -2,7 +2,7 @@
 
 import re
 import zoneinfo
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 
@@ -14,7 +14,7 @@ from tempocast.models.series import Integers
 from tempocast.service.ingest.body import Body
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.table import Codes
+from tempocast.service.ingest.table import Codes, ascending, renumbered
 from tempocast.service.ingest.times import NO_OFFSET, Precision
 
 # Many zones share their offsets. These are tried first, so that the answer names a familiar one.
@@ -70,15 +70,14 @@ def place_in_time(body: Body, series: Codes, context: Context) -> Timeline:
         early, late = (_localized(stamps.wall, zone, summer) for summer in (True, False))
         skipped = ~written & (stamps.precision == Precision.CLOCK) & (stamps.wall % DAY != 0)
         skipped &= seconds(early.tz_localize(None)) != stamps.wall
-        if skipped.any() and np.median(np.diff(np.unique(stamps.wall), append=stamps.wall.max() + 1)) < DAY:
+        if skipped.any() and np.median(np.diff(ascending(stamps.wall), append=stamps.wall.max() + 1)) < DAY:
             problem = f"does not exist in {zone}, where the clocks skipped it. Give the zone that the times are in."
             raise body.table.bad_cell(body.time, body.row_of(skipped), problem, option="timezone")
         instants = np.where(written, instants, seconds(early))
         if (repeated := np.flatnonzero(~written & (early != late))).size:
-            codes = _second_passes(body, series, repeated)
-            instants = np.concatenate([instants, seconds(late)[repeated]])
-    timeline = Timeline(as_times(instants).tz_localize("UTC").tz_convert(zone), codes, zone)
-    return timeline if codes is body.codes else _without_unused(timeline)
+            codes, used = renumbered(_second_passes(body, series, repeated), len(instants) + len(repeated))
+            instants = np.concatenate([instants, seconds(late)[repeated]])[used]
+    return Timeline(as_times(instants).tz_localize("UTC").tz_convert(zone), codes, zone)
 
 
 def _zone(body: Body, context: Context) -> str | None:
@@ -135,9 +134,3 @@ def _second_passes(body: Body, series: Codes, repeated: Integers) -> Codes:
     later = rows[again.to_numpy()]
     codes[later] = len(wall) + np.searchsorted(repeated, codes[later])
     return codes
-
-
-def _without_unused(timeline: Timeline) -> Timeline:
-    used = np.zeros(len(timeline.times), bool)
-    used[timeline.codes] = True
-    return replace(timeline, times=timeline.times[used], codes=(np.cumsum(used, dtype=np.int32) - 1)[timeline.codes])

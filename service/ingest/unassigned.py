@@ -1,0 +1,85 @@
+"""The columns that have no part yet, and the reasons to give one none."""
+
+from tempocast.service.ingest.body import Body
+from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.errors import IngestError, quoted
+from tempocast.service.ingest.kinds import Kind, kind_of_column
+from tempocast.service.ingest.names import is_unnamed
+from tempocast.service.ingest.table import Cells, grouped
+from tempocast.service.ingest.vocabulary import ANNOTATION, EVENT, ROW_NUMBER, names_id, phrase, words
+
+
+class Unassigned:
+    def __init__(self, body: Body, context: Context) -> None:
+        self.body, self.context = body, context
+        size = 200 if len(body.table.columns) < 100 else 10
+        self.all_kinds = {name: kind_of_column(cells, size) for name, cells in body.table.columns.items()}
+        self.kinds = {name: kind for name, kind in self.all_kinds.items() if name != body.time}
+
+    @property
+    def numbers(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind is Kind.NUMBER]
+
+    def but_one_number(self) -> dict[str, Kind]:
+        """Candidates for ids, of which one column of numbers must be left to forecast."""
+        numbers = ([name for name in self.numbers if not names_id(name)] or self.numbers)[::-1][:20]
+        spared = max(numbers, key=lambda name: len(set(self.body.table.columns[name].sample())), default=None)
+        return {name: kind for name, kind in self.kinds.items() if name != spared}
+
+    def take(self, names: list[str]) -> list[str]:
+        for name in names:
+            if self.kinds.pop(name, None) is None:
+                raise IngestError(f"Column {quoted([name])} is given two parts. Give it one.", column=name)
+        return names
+
+    def leave_out(self, names: list[str], reason: str) -> None:
+        for name in self.take(names):
+            self.context.leave_out_column(name, reason)
+
+    def drop_unusable(self, ids: list[str], *, has_target: bool, stacked: bool, canonical: bool) -> None:
+        """A file with the canonical names was written for forecasting, so it keeps all that can be kept."""
+        lone_number = [] if has_target or len(self.numbers) > 1 else self.numbers
+        for name, kind in list(self.kinds.items()):
+            if name in lone_number:
+                continue
+            if kind is Kind.BLANK and is_unnamed(name):
+                self.take([name])
+            elif stacked:
+                self.leave_out([name], "describes the series")
+            elif reason := self._flaw(name, kind) or (not canonical and self._distraction(name, kind, ids)):
+                self.leave_out([name], reason)
+
+    def _flaw(self, name: str, kind: Kind) -> str | None:
+        cells = self.body.table.columns[name]
+        if kind in (Kind.BLANK, Kind.MISSING):
+            return "no values"
+        if kind is Kind.TIME:
+            return "a second column of times"
+        if kind is Kind.TEXT and len(cells.distinct[0]) > self.context.limits.max_categories:
+            return "too many different texts for categories"
+        return "numbers the rows" if kind is Kind.NUMBER and numbers_rows(name, cells) else None
+
+    def _distraction(self, name: str, kind: Kind, ids: list[str]) -> str | None:
+        table, said = self.body.table, words(name)
+        if name in table.annotations or not ANNOTATION.isdisjoint(said[-1:]):
+            return "notes on another column"
+        if kind is Kind.NUMBER and said[-1:] in (("id",), ("nr",), ("no",)) and not EVENT.isdisjoint(said):
+            return "numbers the rows"
+        if kind is Kind.NUMBER and not (ids and names_id(name)):
+            return None
+        texts, codes = table.columns[name].distinct
+        if len(texts) == 1:
+            return "the same in every row"
+        keys = (table.columns[other].distinct for other in ids)
+        if any(len(texts) == len(others) == grouped([codes, key])[1] for others, key in keys):
+            return "another name for an id"
+        return "free text" if kind is Kind.TEXT and len(texts) > max(12, len(table) / 2) else None
+
+
+def numbers_rows(name: str, cells: Cells) -> bool:
+    """Such as the index that pandas and R write."""
+    if name != "column 1" and phrase(name) not in ROW_NUMBER:
+        return False
+    sample = cells.sample()
+    counts = all(map(str.isdecimal, sample)) and len(set(sample)) == len(sample)
+    return counts and (phrase(name) != "index" or sample[0] in ("0", "1"))  # not an index of prices

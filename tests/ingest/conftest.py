@@ -1,0 +1,46 @@
+import json
+import textwrap
+
+import numpy as np
+import pytest
+
+from tempocast.service.ingest import reading
+from tempocast.service.ingest.errors import IngestError
+from tempocast.service.ingest.options import Limits, ReadOptions
+
+
+@pytest.fixture
+def read():
+    """Reads bytes, indented text, or anything else as JSON."""
+
+    def read(content, layout=None, limits=None, replacing=None, **options):
+        if not isinstance(content, bytes):
+            text = textwrap.dedent(content).lstrip("\n") if isinstance(content, str) else json.dumps(content)
+            content = text.encode()
+        return reading.read(content, ReadOptions(**options), Limits(**limits or {}), layout, replacing=replacing)
+
+    return read
+
+
+@pytest.fixture
+def refusal(read):
+    def refusal(content, *arguments, **options):
+        with pytest.raises(IngestError) as error:
+            read(content, *arguments, **options)
+        return error.value
+
+    return refusal
+
+
+@pytest.fixture
+def summary():
+    """An upload as (frequency, {id: (first time, values with None for gaps)})."""
+
+    def summary(upload):
+        calendar = upload.layout.calendar
+        return calendar.freq, {
+            name: (calendar.labels([series.start])[0], [None if np.isnan(y) else y for y in series.y.tolist()])
+            for name, series, _ in upload
+        }
+
+    return summary
