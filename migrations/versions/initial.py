@@ -53,13 +53,13 @@ def upgrade() -> None:
         sa.Column("generation_id", ID, nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("source_ids", sa.JSON(), nullable=True),
         sa.Column("start", sa.BigInteger(), nullable=False),
         sa.Column("stop", sa.BigInteger(), nullable=False),
         sa.Column("origin", sa.BigInteger(), nullable=True),
         sa.Column("points", sa.BigInteger(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("corrected", sa.BigInteger(), nullable=False),
+        sa.Column("source_ids", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["generation_id"], ["generations.id"], name=op.f("fk_series_generation_id"), ondelete="CASCADE"
         ),

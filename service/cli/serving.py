@@ -1,3 +1,4 @@
+import gc
 import logging
 import signal
 import socket
@@ -55,6 +56,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             ws="none",
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
+        gc.freeze()  # or every full collection walks the libraries, which stalls requests
         sys.setswitchinterval(SWITCH_SECONDS)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         log.info("Serving %s, with its docs at %s/docs. Ctrl-C stops it.", address, address)

@@ -87,11 +87,11 @@ def _apply(connection: Connection, dataset: Record, upload: Upload, options: App
         merged = [(index, *result) for index, result in results if result]
         if merged and not options.dry_run:
             changed = True
-            periods += sum(_length(entry) - _length(edits[index].entry) for index, entry, _ in merged)
-            new = [(entry, cells.source_ids(upload, i)) for i, entry, _ in merged if entry.number >= dataset.series]
+            periods += sum(_length(entry) - _length(edits[index].entry) for index, entry, *_ in merged)
+            new = [(entry, cells.source_ids(upload, i)) for i, entry, *_ in merged if entry.number >= dataset.series]
             catalog.add(connection, dataset.generation_id, new)
-            catalog.change(connection, dataset.generation_id, [e for _, e, _ in merged if e.number < dataset.series])
-            chunks.write(connection, dataset.generation_id, [(entry.number, rows) for _, entry, rows in merged])
+            catalog.change(connection, dataset.generation_id, [e for _, e, *_ in merged if e.number < dataset.series])
+            chunks.write(connection, dataset.generation_id, [(e.number, start, grid) for _, e, start, grid in merged])
     if changed:
         datasets.revise(connection, dataset, layout=upload.layout.model_dump_json(), series=count, periods=periods)
     return merger.changes

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
 from tempocast.models.series import Column, Floats, Series
 from tempocast.service.ingest.layout import Layout
@@ -56,8 +57,8 @@ def finished(series: Series, layout: Layout) -> Series:
     return Series(series.start, y, series.covariates)
 
 
-def source_ids(upload: Upload, index: int) -> dict[str, str] | None:
-    return {column: values[index] for column, values in upload.keys.items()} or None
+def source_ids(upload: Upload, index: int) -> str | None:
+    return to_json({column: values[index] for column, values in upload.keys.items()}).decode() if upload.keys else None
 
 
 def recoded(values: Floats, source: Column, target: Column) -> Floats:

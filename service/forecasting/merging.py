@@ -62,8 +62,8 @@ class Merger:
         if self.moves_the_end:
             yield from (entry.start if entry.origin is None else max(entry.origin - 1, entry.start), stop)
 
-    def merge(self, edit: Edit, stored: Series) -> tuple[Entry, Series] | None:
-        """The series' new entry and rows, given the rows of its `span`. None if it stays as it is."""
+    def merge(self, edit: Edit, stored: Series) -> tuple[Entry, int, Floats] | None:
+        """The series' new entry, and the start and new grid of its `span`. None if it stays as it is."""
         entry, before = edit.entry, cells.grid(stored)
         after = before.copy()
         self._fill_zeros(edit, stored.start, after[:, 0])
@@ -82,7 +82,11 @@ class Merger:
         )
         points = entry.points + cells.values_in(merged) - cells.values_in(stored)
         corrected = self.revision if is_correction else entry.corrected
-        return Entry(entry.number, entry.name, start, stop, origin, points, self.revision, corrected), merged
+        return (
+            Entry(entry.number, entry.name, start, stop, origin, points, self.revision, corrected),
+            merged.start,
+            after,
+        )
 
     def _fill_zeros(self, edit: Edit, start: int, y: Floats) -> None:
         """Periods that the series reaches for the first time, and that no row speaks of."""

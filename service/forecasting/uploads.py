@@ -1,12 +1,12 @@
 """Creating or replacing a dataset: written piece by piece where nobody reads, then published by one update."""
 
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 from sqlalchemy import Connection
 
-from tempocast.models.series import Series
 from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import cells, stored
 from tempocast.service.forecasting.cells import Changes
@@ -91,13 +91,14 @@ def _store(context: Context, name: str, upload: Upload, *, compared: Record | No
     with context.database.write() as connection:
         generation_id = generations.add(connection)
     try:
-        numbered = ((number, series) for number, (_, series, _) in enumerate(upload))
-        for block in chunks.blocks(numbered, lambda item: len(item[1].y) * upload.cells.shape[1]):
-            entries = [(_entry(upload, *item), cells.source_ids(upload, item[0])) for item in block]
+        bounds, width = upload.bounds.tolist(), upload.cells.shape[1]
+        for block in chunks.blocks(range(len(upload.ids)), lambda index: (bounds[index + 1] - bounds[index]) * width):
+            entries = _entries(upload, block[0], block[-1] + 1)
+            pieces = [(e.number, e.start, upload.cells[bounds[e.number] : bounds[e.number + 1]]) for e in entries]
             with context.database.write() as connection:
                 _hold(connection, generation_id)
-                catalog.add(connection, generation_id, entries)
-                chunks.write(connection, generation_id, block)
+                catalog.add(connection, generation_id, ((e, cells.source_ids(upload, e.number)) for e in entries))
+                chunks.write(connection, generation_id, pieces)
         with context.database.write() as connection:
             _hold(connection, generation_id)
             old = datasets.find(connection, name, lock=True)
@@ -111,9 +112,19 @@ def _store(context: Context, name: str, upload: Upload, *, compared: Record | No
             generations.discard(connection, generation_id)  # from here on only a dataset keeps it
 
 
-def _entry(upload: Upload, number: int, series: Series) -> Entry:
-    origin = cells.finished(series, upload.layout).origin
-    return Entry(number, upload.ids[number], series.start, series.stop, origin, cells.values_in(series), 0, 0)
+def _entries(upload: Upload, first: int, last: int) -> list[Entry]:
+    """Of the series [first, last), without a NumPy call for each."""
+    starts, edges = upload.starts[first:last], upload.bounds[first : last + 1] - upload.bounds[first]
+    stops = starts + np.diff(edges)
+    observed = np.flatnonzero(~np.isnan(upload.cells[upload.bounds[first] : upload.bounds[last], 0]))
+    counts = np.searchsorted(observed, edges)
+    ends = counts[1:]
+    if upload.layout.unfinished is not None:
+        ends = np.searchsorted(observed, edges[:-1] + np.minimum(stops, upload.layout.unfinished) - starts)
+    latest = np.append(observed, 0)[ends - 1] - edges[:-1] + starts
+    origins = np.where(ends > counts[:-1], latest, np.array(None))
+    facts = (column.tolist() for column in (starts, stops, origins, np.diff(counts)))
+    return list(map(Entry, range(first, last), upload.ids[first:last], *facts, repeat(0), repeat(0)))
 
 
 def _hold(connection: Connection, generation_id: int) -> None:

@@ -1,9 +1,9 @@
 """What is known of each stored series without reading its values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, insert, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from tempocast.service.store.database import Query, batches, upsert
 from tempocast.service.store.tables import series
@@ -59,11 +59,10 @@ def totals(connection: Connection, generation_id: int) -> Totals:
     return Totals(points, longest, start, origin)
 
 
-def add(connection: Connection, generation_id: int, new: Sequence[tuple[Entry, Mapping[str, str] | None]]) -> None:
-    if new:
-        rows = [{"generation_id": generation_id, "source_ids": ids, **entry._asdict()} for entry, ids in new]
-        connection.execute(insert(series), rows)
+def add(connection: Connection, generation_id: int, new: Iterable[tuple[Entry, str | None]]) -> None:
+    columns = ("generation_id", *Entry._fields, "source_ids")
+    upsert(connection, series, columns, [(generation_id, *entry, source_ids) for entry, source_ids in new])
 
 
-def change(connection: Connection, generation_id: int, changed: Sequence[Entry]) -> None:
-    upsert(connection, series, [{"generation_id": generation_id, **entry._asdict()} for entry in changed])
+def change(connection: Connection, generation_id: int, changed: Iterable[Entry]) -> None:
+    upsert(connection, series, ("generation_id", *Entry._fields), [(generation_id, *entry) for entry in changed])

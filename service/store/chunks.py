@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
-from tempocast.models.series import Series
+from tempocast.models.series import Floats, Series
 from tempocast.service.store.database import batches, upsert
 from tempocast.service.store.tables import chunks
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 SLOT = 512  # an append rewrites a slot, so a day's rows for many series cost in proportion to this
 BLOCK_CELLS = 2**21
-BLOCK_SERIES = 1000
+BLOCK_SERIES = 4000
 
 
 class Span(NamedTuple):
@@ -69,14 +69,12 @@ def read(connection: Connection, generation_id: int, spans: Sequence[Span], *, c
     return [Series(start, grid[0], grid[1:].T) for start, grid in grids.values()]
 
 
-def write(connection: Connection, generation_id: int, pieces: Iterable[tuple[int, Series]]) -> None:
-    """Each piece replaces the slots that it touches, so it must hold all of their rows."""
+def write(connection: Connection, generation_id: int, pieces: Iterable[tuple[int, int, Floats]]) -> None:
+    """A piece is a series' number, a start and a (time, column) grid. It must hold all rows of the slots it touches."""
     rows = []
-    for number, piece in pieces:
-        grid = np.vstack([piece.y, piece.covariates.T], dtype="<f8")
-        for edge in range(*whole_slots(piece.start, piece.stop), SLOT):
-            start = max(edge, piece.start)
-            chunk = grid[:, start - piece.start : edge + SLOT - piece.start]
-            key = {"generation_id": generation_id, "number": number, "slot": edge // SLOT}
-            rows.append({**key, "start": start, "length": chunk.shape[1], "cells": chunk.tobytes()})
-    upsert(connection, chunks, rows)
+    for number, start, grid in pieces:
+        for slot in range(start // SLOT, (start + len(grid) - 1) // SLOT + 1):
+            first = max(slot * SLOT, start)
+            chunk = grid[first - start : (slot + 1) * SLOT - start].astype("<f8", copy=False)
+            rows.append((generation_id, number, slot, first, len(chunk), chunk.tobytes("F")))
+    upsert(connection, chunks, ("generation_id", "number", "slot", "start", "length", "cells"), rows)

@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Double, Executable, Row, Select, Table, create_engine, event, func, make_url, select
+from sqlalchemy import Connection, Dialect, Double, Row, Select, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 Record = Row[*tuple[Any, ...]]
@@ -54,7 +55,7 @@ class Database:
             self._turn = threading.Lock()  # SQLite's own wait polls, so it is slow and can starve a writer
         else:
             address = address.set(drivername="postgresql+psycopg")
-            self.engine = create_engine(address, pool_size=10, max_overflow=10, pool_pre_ping=True)
+            self.engine = create_engine(address, paramstyle="format", pool_size=10, max_overflow=10, pool_pre_ping=True)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -109,15 +110,20 @@ class Probe:
 
 
 @cache
-def _upsert(dialect: str, table: Table, columns: tuple[str, ...]) -> Executable:
-    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+def _upsert_sql(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> str:
+    statement = sqlite.insert(table) if dialect.name == "sqlite" else postgresql.insert(table)
     changes = {name: statement.excluded[name] for name in columns if not table.c[name].primary_key}
-    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+    statement = statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+    compiled = statement.compile(dialect=dialect, column_keys=list(columns))
+    assert isinstance(compiled, SQLCompiler)
+    assert compiled.positiontup == list(columns), "name the columns in the table's order"
+    return str(compiled)
 
 
-def upsert(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+def upsert(connection: Connection, table: Table, columns: tuple[str, ...], rows: list[tuple[Any, ...]]) -> None:
+    """Rows go to the driver as they are, since SQLAlchemy takes longer to bind one than SQLite to store it."""
     if rows:
-        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), rows)
+        connection.exec_driver_sql(_upsert_sql(connection.dialect, table, columns), rows)
 
 
 def batches(items: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:

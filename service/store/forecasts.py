@@ -30,9 +30,8 @@ def fresh(
 def put(connection: Connection, version_id: int, generation_id: int, made: Sequence[tuple[Entry, bytes]]) -> None:
     """Does nothing if the version has been deleted."""
     if connection.scalar(select(versions.c.id).where(versions.c.id == version_id).with_for_update(key_share=True)):
-        stamp = {"version_id": version_id, "generation_id": generation_id}
-        rows = [{**stamp, "number": entry.number, "revision": entry.revision, "cells": cells} for entry, cells in made]
-        upsert(connection, forecasts, rows)
+        rows = [(version_id, entry.number, generation_id, entry.revision, cells) for entry, cells in made]
+        upsert(connection, forecasts, ("version_id", "number", "generation_id", "revision", "cells"), rows)
 
 
 def remove(connection: Connection, version_id: int) -> None:

@@ -24,8 +24,11 @@ def get(connection: Connection, model: Record) -> Record:
     return schedule
 
 
-def put(connection: Connection, model_id: int, **values: object) -> None:
-    upsert(connection, schedules, [{"model_id": model_id, **values}])
+def put(
+    connection: Connection, model_id: int, *, cron: str, timezone: str, paused: bool, next_run: float | None
+) -> None:
+    columns = ("model_id", "cron", "timezone", "paused", "next_run")
+    upsert(connection, schedules, columns, [(model_id, cron, timezone, paused, next_run)])
 
 
 def note(connection: Connection, model_id: int, outcome: str) -> None:

@@ -62,13 +62,13 @@ series = Table(
     _owner("generation", primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("name", Text, nullable=False),
-    Column("source_ids", JSON),  # the id columns of the file, where several make up the name
     Column("start", BigInteger, nullable=False),
     Column("stop", BigInteger, nullable=False),
     Column("origin", BigInteger),  # the position of the last value of y, an unfinished sum aside
     Column("points", BigInteger, nullable=False),  # values of y
     Column("revision", BigInteger, nullable=False),  # the dataset's, at the last change to this series
     Column("corrected", BigInteger, nullable=False),  # the same, for the last change at or before its origin
+    Column("source_ids", Text),  # JSON: the series' value in each id column of the file
     UniqueConstraint("generation_id", "name"),
 )
 
