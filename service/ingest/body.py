@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tempocast.models.calendar import DAY, Calendar
+from tempocast.service.ingest.codes import Codes, Mask, ascending, renumbered
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.date_order import settled_times
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.options import DateOrder
-from tempocast.service.ingest.table import Codes, Mask, Table, ascending, renumbered
+from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.times import NOT_A_TIME, Precision, Stamps
 from tempocast.service.ingest.vocabulary import TOTAL
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tempocast.service.ingest.errors import quoted
-from tempocast.service.ingest.layout import Layout
+from tempocast.service.ingest.layout import TARGET, Layout
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.upload import Omission
 
@@ -18,8 +18,16 @@ class Context:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        inherited = self.earlier.options if self.earlier else ReadOptions()
-        self.options = inherited.model_copy(update=self.given.model_dump(exclude_none=True))
+        self._inherit(self.earlier.options if self.earlier else ReadOptions())
+
+    def inherit_for_export(self, earlier: Layout) -> None:
+        """A dataset's own export has its targets chosen, and its rows counted, already."""
+        if TARGET not in earlier.roles.target:
+            aggregate = "sum" if earlier.sums else earlier.options.aggregate
+            self._inherit(earlier.options.model_copy(update={"id": None, "target": None, "aggregate": aggregate}))
+
+    def _inherit(self, options: ReadOptions) -> None:
+        self.options = options.model_copy(update=self.given.model_dump(exclude_none=True))
 
     @property
     def extended(self) -> Layout | None:

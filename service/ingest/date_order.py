@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from tempocast.models.calendar import DAY
+from tempocast.service.ingest.codes import ascending
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.options import DateOrder
-from tempocast.service.ingest.table import Table, ascending
+from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.times import Precision, Stamps, parse_times
 
 _ENOUGH = 20_000  # distinct times to settle the order by

@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from tempocast.service.ingest.cells import Cells, compacted, stacked
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.payload import Payload, arrow_file, chunks, head, opened, size
-from tempocast.service.ingest.table import Cells, Origin, Sheet, compacted, stacked
+from tempocast.service.ingest.table import Origin, Sheet
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the earlier: commas and spaces also occur inside values
 _SAMPLE_LINES = 300
@@ -40,7 +41,8 @@ def read_delimited(payload: Payload, encoding: str, context: Context) -> Sheet:
 
 
 def _first_lines(text: IO[str]) -> list[str]:
-    lines, length = [], 0
+    lines: list[str] = []
+    length = 0
     while len(lines) < _SAMPLE_LINES and length < 4 << 20 and (line := text.readline(4 << 20)):
         lines.append(line)
         length += len(line)
@@ -123,7 +125,9 @@ def _read_quickly(payload: Payload, origin: Origin, width: int, context: Context
         _check_width(odd.values(), len(odd) + len(columns[0]), payload, context)
         columns = _with_rows(columns, odd)
     _check_quotes_closed(columns)
-    return Sheet(origin, columns, lambda row: len(odd[row]) if row in odd else width)
+    fields = np.full(len(columns[0]), width, np.min_scalar_type(len(columns)))
+    fields[list(odd)] = [len(row) for row in odd.values()]
+    return Sheet(origin, columns, fields)
 
 
 def _with_rows(columns: list[Cells], odd: dict[int, list[str]]) -> list[Cells]:

@@ -9,25 +9,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import from_json, to_json
 
+from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit, quoted
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.layout import TARGET, TIME
 from tempocast.service.ingest.names import plain
 from tempocast.service.ingest.payload import Payload, head, size
-from tempocast.service.ingest.table import Cells, Origin, Sheet, Table
+from tempocast.service.ingest.table import Origin, Sheet, Table
 
 _JSON = Origin("json")
 _DEEPEST = 4
 
 
 def looks_like_json(payload: Payload) -> bool:
-    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([\[\]{"]|[-\d.,\s]*\]\s*$|$))', head(payload, 4096)))
+    return bool(
+        re.match(rb'(\xef\xbb\xbf)?((```|//).*)?\s*(\{|\[\s*([\[\]{"]|[-\d.,\s]*\]\s*$|$))', head(payload, 4096))
+    )
 
 
 def parse_json(payload: Payload, context: Context) -> object:
     check_limit(size(payload), context.limits, "max_document_bytes", "bytes of JSON (CSV and Parquet may be larger)")
     text = head(payload, size(payload)).removeprefix(b"\xef\xbb\xbf")
+    if text.startswith((b"```", b"//")):
+        raise IngestError("Line 1 is a comment or a code fence, which JSON does not allow. Remove it.", line=1)
     try:
         return from_json(text)
     except ValueError as error:

@@ -36,7 +36,7 @@ def _content(payload: Payload, context: Context, scratch: ExitStack) -> Table | 
     if not start.strip():
         raise IngestError("The file is empty. Send a table with a column of times and a column of values.")
     if b"\0" in start or re.match(rb"(\xef\xbb\xbf)?\s*(%PDF|<(\?xml|!doctype|html|table))", start, re.IGNORECASE):
-        raise IngestError("The file is a web page, a document or binary data. Send CSV, JSON, a workbook or Parquet.")
+        raise IngestError("The file is a web page or a PDF, or holds NUL bytes. Send CSV, JSON, a workbook or Parquet.")
     if looks_like_json(text):
         return read_document(parse_json(text, context), context)
     return read_delimited(text, encoding, context)

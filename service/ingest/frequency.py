@@ -9,10 +9,10 @@ import pandas as pd
 from tempocast.models.calendar import DAY, Calendar
 from tempocast.models.series import Integers
 from tempocast.service.ingest.body import Body
+from tempocast.service.ingest.codes import Codes, ascending
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.layout import Snap
-from tempocast.service.ingest.table import Codes, ascending
 from tempocast.service.ingest.times import Precision
 from tempocast.service.ingest.zones import Timeline, as_times, seconds
 
@@ -46,6 +46,8 @@ def choose_calendar(body: Body, timeline: Timeline, series: Codes, context: Cont
         return stored, context.earlier.snap if context.earlier else None
     if not inferred:
         cause = "One time does not show a frequency." if times.nunique() == 1 else "The times follow no regular step."
+        if timeline.zone and times.nunique() > 2 and np.ptp(np.diff(ascending(timeline.wall))) == 0:
+            cause = "The step holds on the local clock, but not across its change. freq=h keeps every time. Or:"
         raise IngestError(f"{cause} {_REMEDY}", option="freq")
     return inferred[0], "within" if options.aggregate else inferred[1]
 

@@ -9,10 +9,10 @@ import pandas as pd
 from tempocast.models.calendar import Calendar
 from tempocast.models.series import Floats, Integers
 from tempocast.service.ingest.body import Body
+from tempocast.service.ingest.codes import Mask, blocks
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit, quoted
 from tempocast.service.ingest.identity import Identity
-from tempocast.service.ingest.table import Mask, blocks
 from tempocast.service.ingest.values import Measurements, Values
 from tempocast.service.ingest.zones import Timeline, seconds
 

@@ -34,8 +34,11 @@ def with_header(sheet: Sheet, context: Context) -> Table:
         if len(rows):
             context.leave_out(whole.places(rows), reason)
     table = Table(sheet.origin, columns, lambda row: row + start + 1, annotations=annotations)
-    if sheet.fields and header >= 0:
-        _check_no_extra_fields(table, sheet.fields(header))
+    if sheet.fields is not None and header >= 0:
+        _check_no_extra_fields(table, count := int(sheet.fields[header]))
+        short = np.flatnonzero(sheet.fields[start:] < count)
+        if (short := short[sheet.fields[start:][short] > 1]).size:
+            context.notes.append(f"The last columns of {table.places(short)} are absent, and were read as empty.")
     return table
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tempocast.service.ingest.body import Body
+from tempocast.service.ingest.codes import Codes, ascending, blocks, first_rows, grouped, renumbered
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import check_limit
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.names import plain
-from tempocast.service.ingest.table import Codes, ascending, blocks, first_rows, grouped, renumbered
 from tempocast.service.ingest.vocabulary import ANNOTATION, DRIVER, EVENT, TARGET, names_id, phrase, words
 
 JOINER = "/"

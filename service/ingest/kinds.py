@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
+from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.number_forms import is_missing, number_form, worded_value
 from tempocast.service.ingest.shapes import shape_of
-from tempocast.service.ingest.table import Cells
 from tempocast.service.ingest.time_forms import time_form
 
 _YEAR = re.compile(r"(1[5-9]|2[01])\d\d")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from tempocast.service.ingest.cells import as_seen
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
 from tempocast.service.ingest.export import FORMULA
@@ -27,7 +28,7 @@ def unique_names(names: Iterable[str], origin: Origin) -> list[str]:
     unique: dict[str, None] = {}
     seen: Counter[str] = Counter()
     for number, written in enumerate(names, 1):
-        name = stem = plain(" ".join(written.split())[:_LONGEST], origin) or f"column {number}"
+        name = stem = plain(as_seen(" ".join(written.split()))[:_LONGEST], origin) or f"column {number}"
         while name in unique:
             seen[stem] += 1
             name = f"{stem} ({seen[stem] + 1})"

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tempocast.models.series import Floats
+from tempocast.service.ingest.codes import blocks
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.number_forms import NumberForm, is_missing, number_form, worded_value
 from tempocast.service.ingest.options import Decimal
 from tempocast.service.ingest.shapes import Group, by_shape, shape_of
-from tempocast.service.ingest.table import Table, blocks
+from tempocast.service.ingest.table import Table
 
 _LARGEST = 1e100  # leaves room to square and sum
 _PLAIN = re.compile(r"(-?9+(\.9+)?([eE][-+]?9+)?)?")
@@ -23,7 +25,8 @@ _EITHER = re.compile(r"9{1,3}[.,]999")  # a thousand and more, or three decimals
 class NumberReader:
     def __init__(self, table: Table, names: Sequence[str], context: Context) -> None:
         self.table, self.context = table, context
-        self.samples = {name: table.columns[name].texts[:200].fill_null("").to_pylist() for name in names}
+        size = 200 if len(names) < 100 else 20
+        self.samples = {name: table.columns[name].texts[:size].fill_null("").to_pylist() for name in names}
         self.missing = [mark.strip() for mark in (context.options.missing or "").split(",") if mark.strip()]
         earlier = context.earlier
         # A dataset's mark holds for files like its first, not for the JSON or CSV that a program sends later.
@@ -51,15 +54,15 @@ class NumberReader:
         sample = self.samples[name]
         if self.context.given.decimal == "comma" or not all(_PLAIN.fullmatch(shape_of(text)) for text in sample):
             return None
-        if self.table.origin.separator and len(texts) and not any(_mark_shown(text) for text in sample):
-            return None
+        # Until a number shows that the point is a decimal one, only whole numbers are beyond doubt.
+        settled = not self.table.origin.separator or any(map(_mark_shown, sample))
         values = np.empty(len(texts))
         try:
             for rows in blocks(len(texts)):
                 block = texts[rows]
                 if pc.min(pc.binary_length(block)).as_py() == 0:
                     block = pc.if_else(pc.equal(block, ""), None, block)
-                values[rows] = block.cast(pa.float64()).to_numpy()
+                values[rows] = block.cast(pa.float64() if settled else pa.int64()).to_numpy()
         except pa.ArrowInvalid:
             return None
         return values
@@ -101,10 +104,11 @@ class NumberReader:
             return "point"
         else:
             self.decimal = (
-                self._mark_of_other_columns() or self.stored or self._likely_mark(name, groups, *open_groups[0])
+                self._mark_of_other_columns or self.stored or self._likely_mark(name, groups, *open_groups[0])
             )
         return self.decimal
 
+    @cached_property
     def _mark_of_other_columns(self) -> Decimal | None:
         shown = {_mark_shown(text) for sample in list(self.samples.values())[:100] for text in sample} - {None}
         return shown.pop() if len(shown) == 1 else None

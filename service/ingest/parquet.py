@@ -3,10 +3,11 @@
 import pyarrow as pa
 import pyarrow.parquet
 
+from tempocast.service.ingest.cells import Cells, compacted, stacked
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.payload import Payload, arrow_file
-from tempocast.service.ingest.table import Cells, Origin, Table, compacted, stacked
+from tempocast.service.ingest.table import Origin, Table
 
 
 def read_parquet(payload: Payload, context: Context) -> Table:

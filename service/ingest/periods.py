@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from tempocast.service.ingest.cells import Cells, stacked
+from tempocast.service.ingest.codes import Codes, narrowed
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.kinds import Kind, kind_of, kind_of_most, may_be_time
 from tempocast.service.ingest.names import is_unnamed
-from tempocast.service.ingest.table import Cells, Codes, Table, narrowed, stacked
+from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.time_column import is_month
 from tempocast.service.ingest.vocabulary import TOTAL
 

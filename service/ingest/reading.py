@@ -8,6 +8,7 @@ import numpy as np
 from tempocast.models.calendar import Calendar
 from tempocast.service.ingest.account import report
 from tempocast.service.ingest.body import Body, find_body
+from tempocast.service.ingest.codes import Codes
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.coverage import with_coverage
 from tempocast.service.ingest.errors import IngestError, quoted
@@ -15,12 +16,12 @@ from tempocast.service.ingest.formats import file_table, json_table
 from tempocast.service.ingest.frequency import choose_calendar, locate
 from tempocast.service.ingest.grid import Grid, Placement
 from tempocast.service.ingest.identity import JOINER, Identity, identify
-from tempocast.service.ingest.layout import ID, Layout, Roles
+from tempocast.service.ingest.layout import ID, TARGET, TIME, Layout, Roles
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.periods import stack_periods
 from tempocast.service.ingest.recast import cast_like
 from tempocast.service.ingest.roles import Cast, cast_new
-from tempocast.service.ingest.table import Codes, Table
+from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.time_column import joined, time_columns
 from tempocast.service.ingest.upload import Upload
 from tempocast.service.ingest.values import measure
@@ -70,6 +71,8 @@ def _context(options: ReadOptions, limits: Limits, layout: Layout | None, replac
 def _read(table: Table, context: Context) -> Upload:
     if not len(table):
         raise IngestError("There are no rows of data. Send at least one, with a time and a value.")
+    if context.earlier and not context.appending and list(table.columns)[:3] == [ID, TIME, TARGET]:
+        context.inherit_for_export(context.earlier)
     stacked = stack_periods(table, context)
     table = stacked or table
     time = time_columns(table, context)

@@ -34,11 +34,11 @@ def cast_new(body: Body, stacked: bool, context: Context) -> Cast:
     covariates = free.take(named_by("covariates", table, context))
     targets = free.take([VALUE] if stacked else _named_targets(free, context))
     ids = free.take(_ids(free, bool(targets), stacked, context))
-    labelled = bool(ids) or Kind.TEXT in free.kinds.values()
+
     canonical = [name.lower() for name in (*ids, body.time, *targets)] == [ID, TIME, TARGET]
     free.drop_unusable(ids, has_target=bool(targets), stacked=stacked, canonical=canonical)
     if not targets and options.aggregate != "count":
-        targets = free.take(_likely_targets(free, labelled, context))
+        targets = free.take(_likely_targets(free, bool(ids), context))
     if options.aggregate and not canonical:
         worded = [name for name in free.kinds if Kind.TEXT in map(kind_of, table.columns[name].sample())]
         free.leave_out(worded, "text of single rows; covariates keeps it")
@@ -48,7 +48,7 @@ def cast_new(body: Body, stacked: bool, context: Context) -> Cast:
         {name: name for name in targets} if targets else {COUNT: None},
         {f"{name} (covariate)" if name in (ID, TIME, TARGET) else name: name for name in kept},
         by_measure=len(targets) > 1 or not ids,
-        categorical={name for name in kept if free.all_kinds[name] in (Kind.TEXT, Kind.TIME)},
+        categorical={name for name in kept if free.holds_categories(name)},
     )
 
 
@@ -67,7 +67,7 @@ def _ids(free: Unassigned, has_target: bool, stacked: bool, context: Context) ->
     return named or likely_ids(free.body, free.but_one_number() if spares_a_number else free.kinds, stacked, context)
 
 
-def _likely_targets(free: Unassigned, labelled: bool, context: Context) -> list[str]:
+def _likely_targets(free: Unassigned, has_ids: bool, context: Context) -> list[str]:
     table, numbers = free.body.table, free.numbers
     if not numbers:
         # Reading a column with more faults than numbers names its first fault.
@@ -84,7 +84,7 @@ def _likely_targets(free: Unassigned, labelled: bool, context: Context) -> list[
         return called
     drivers = [name for name in numbers if not vocabulary.DRIVER.isdisjoint(words(name)) or _is_switch(table, name)]
     one_measure = len(drivers) == len(numbers) and set.intersection(*(set(words(name)) for name in numbers))
-    if not labelled and (not drivers or one_measure or len(drivers) * 10 < len(numbers)):
+    if not has_ids and (not drivers or one_measure or len(drivers) * 10 < len(numbers)):
         return numbers  # a column for each series
     varying = [name for name in numbers if len(set(table.columns[name].sample())) > 1]
     if len(varying) == 1 and len(table) > 3 and varying[0] not in drivers:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tempocast.service.ingest.table import narrowed
+from tempocast.service.ingest.codes import narrowed
 
 _NINES = bytes.maketrans(b"0123456789", b"9" * 10)
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}

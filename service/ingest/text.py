@@ -39,8 +39,8 @@ def as_utf8(payload: Payload, context: Context, scratch: ExitStack) -> tuple[Pay
 
 def _detected(sample: bytes, context: Context) -> str:
     legacy = context.options.encoding or ("cp932" if _JAPANESE.search(sample) else "cp1252")
-    wide = b"\0" in sample or sample.startswith((codecs.BOM_LE, codecs.BOM_BE))
-    likely = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["utf_8", legacy]
+
+    likely = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if _is_wide(sample) else ["utf_8", legacy]
     matches = charset_normalizer.from_bytes(sample, cp_isolation=likely, threshold=100, preemptive_behaviour=False)
     # Bytes are not valid UTF-8 by chance, however odd the text looks.
     match = next((match for match in matches if match.encoding == "utf_8"), matches.best())
@@ -53,12 +53,16 @@ def _detected(sample: bytes, context: Context) -> str:
     return match.encoding
 
 
+def _is_wide(sample: bytes) -> bool:
+    return sample.count(0) * 8 > len(sample) or sample.startswith((codecs.BOM_LE, codecs.BOM_BE))
+
+
 def _telling_lines(payload: Payload) -> bytes:
     """Lines beyond ASCII. The detector looks at little, and one accent may lie a million rows down."""
     with opened(payload) as file:
         earlier = b""
         for chunk in chunks(file):
-            if b"\0" in chunk[:4096] and not earlier:
+            if not earlier and _is_wide(chunk[:4096]):
                 return chunk[:4096]
             if not chunk.isascii():
                 lines = (earlier[-1000:] + chunk + file.readline(65_536)).splitlines()

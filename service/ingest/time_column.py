@@ -8,16 +8,20 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
+from tempocast.service.ingest.cells import Cells
+from tempocast.service.ingest.codes import first_rows, grouped
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
 from tempocast.service.ingest.kinds import Kind, kind_of, may_be_time
 from tempocast.service.ingest.layout import TIME
 from tempocast.service.ingest.names import found, named_by
-from tempocast.service.ingest.table import Cells, Table, first_rows, grouped
+from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.times import NOT_A_TIME, Precision, parse_times
 from tempocast.service.ingest.vocabulary import MONTHS, TIME_PARTS, names_id, names_time, phrase
 
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?")
+_CLOCK = re.compile(
+    r"\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.00)( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?"
+)
 _COUNTED = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}")  # spreadsheet days, or an epoch
 _PLAIN_NAMES = {"date", "datetime", "date time", "timestamp", "time", "time period", "datum"}
 
@@ -53,9 +57,8 @@ def joined(table: Table, names: list[str]) -> tuple[Table, str]:
     ]
     codes, count = grouped([cells.distinct[1] for cells in parts])
     rows = first_rows(codes, count)
-    weekly = phrase(names[1]) in TIME_PARTS["week"]
-    quarterly = phrase(names[1]) in TIME_PARTS["quarter"]
-    texts = [_one_text(list(row), weekly, quarterly) for row in zip(*(cells.at(rows) for cells in parts), strict=True)]
+    unit = next((unit for unit, spellings in TIME_PARTS.items() if phrase(names[1]) in spellings), "month")
+    texts = [_one_text(list(row), unit) for row in zip(*(cells.at(rows) for cells in parts), strict=True)]
     name = " + ".join(names)
     others = {other: cells for other, cells in table.columns.items() if other not in names}
     return replace(table, columns={name: Cells(pa.chunked_array([texts], pa.string()), codes)} | others), name
@@ -73,7 +76,7 @@ def _candidates(table: Table) -> list[tuple[str, Cells]]:
 
 def _dated(table: Table, samples: dict[str, list[str]]) -> list[str]:
     dated = [name for name, sample in samples.items() if _most(sample, lambda text: kind_of(text) is Kind.TIME)]
-    dated = [name for name in dated if not names_id(name)] or dated
+    dated = [name for name in dated if not names_id(name) and not all(map(_CLOCK.fullmatch, samples[name]))] or dated
     if len(dated) > 1:
         counts = {name: len(table.columns[name].distinct[0]) for name in dated}
         dated = [name for name in dated if counts[name] > 1] or dated  # not the day of the download
@@ -134,11 +137,12 @@ def _parts(samples: dict[str, list[str]], years: list[str]) -> list[str]:
     if not years:
         return []
     if not (months and part("day")):
-        return years + (part("week") or months or part("quarter"))
+        return years + (part("day of year") or part("week") or months or part("quarter"))
     return years + months + part("day") + (part("hour") and part("hour") + part("minute"))
 
 
-def _one_text(parts: list[str], weekly: bool, quarterly: bool) -> str:
+def _one_text(parts: list[str], unit: str) -> str:
+    """`unit` is what the second part counts."""
     first, second, *rest = (re.sub(r"(?<=\d)(\.0|[年月日時分])$", "", part) for part in parts)
     if not (len(first) == 4 and first.isdecimal()):  # a date, then a clock or an hour
         clock = ":".join([second, *(part.zfill(2) for part in rest)]).partition(" -")[0]
@@ -150,8 +154,11 @@ def _one_text(parts: list[str], weekly: bool, quarterly: bool) -> str:
     if second == "M13":  # the thirteenth month is the year's mean
         return first
     second = str(MONTHS.get(second.lower().rstrip("."), second)).removeprefix("M")
-    if second.isdecimal() and (weekly or quarterly):
-        second = ("W" if weekly else "Q") + second
+    if second.isdecimal() and len(second) < 4 and unit == "day of year":
+        day = str(np.datetime64(f"{int(first):04}-01-01") + (int(second) - 1))
+        return day if day.startswith(first) else f"{first} day {second}"
+    if second.isdecimal():
+        second = {"week": "W", "quarter": "Q"}.get(unit, "") + second
     date = "-".join([first, second, *rest[:1]])
     return f"{date} {rest[1]}:{(rest[2:] or ['0'])[0].zfill(2)}" if rest[1:] else date
 

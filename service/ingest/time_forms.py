@@ -52,11 +52,11 @@ _PERIODS = [
     "{Y}{_}(?:W|KW|Week ?)(?P<week>99?)",
     "(?:W|KW|Week) ?(?P<week>99?)[-/., ]+{Y}",
     r"(?:FY ?|YR|CY)?{Y}(?:年度?|년| \[YR9999\]|\*| ?\(?[pe]\)?)?",
-    "{Y}[-/–](?P<next_year>9999)",
+    "{Y}[-/–]9999",
     "{ERA}年度?",
 ]
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so)\.?,? +"
-CLOCK = (
+_CLOCK = (
     r"(?P<hour>99?)(?:[:時h.]?(?P<minute>99)分?(?:[:.]?(?P<seconds>99)秒?(?:[.,]9+)?)?|時)?"
     r"(?: ?(?P<noon>[ap])\.?m\.?| Uhr)?"
 )
@@ -64,8 +64,9 @@ _ZONE = (
     rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?)?"
     r"(?: ?\[[\w/+-]+\]| \([\w ]+\)| UTC)?"
 )
-_AFTER_DAY = rf"(?: ?\([月火水木金土日]\))?(?:(?:[T_:]|,?\s+(?:at )?|(?<=日)){CLOCK}{_ZONE}|(?P<utc_date>Z))?"
-_PATTERNS = [re.compile(f"(?:{_WEEKDAY})?{day.format(**_PIECES)}{_AFTER_DAY}", re.IGNORECASE) for day in _DAYS]
+_AFTER_DAY = rf"(?: ?\([月火水木金土日]\))?(?:(?:[T_:]|,?\s+(?:at )?|(?<=日)){_CLOCK}{_ZONE}|Z)?"
+_UNTIL = r"(?: [-–] [9./: -]{5,}|/9999-99-99)?"  # an interval is known by its start
+_PATTERNS = [re.compile(f"(?:{_WEEKDAY})?{day.format(**_PIECES)}{_AFTER_DAY}{_UNTIL}", re.IGNORECASE) for day in _DAYS]
 _PATTERNS += [re.compile(period.format(**_PIECES), re.IGNORECASE) for period in _PERIODS]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from enum import IntEnum
 
 import numpy as np
@@ -10,15 +11,15 @@ import pyarrow.compute as pc
 
 from tempocast.models.calendar import DAY
 from tempocast.models.series import Integers
+from tempocast.service.ingest.codes import Codes, Mask
 from tempocast.service.ingest.options import DateOrder
 from tempocast.service.ingest.shapes import Group, by_shape
-from tempocast.service.ingest.table import Codes, Mask
 from tempocast.service.ingest.time_forms import ERAS, ZONE_HOURS, time_form
 from tempocast.service.ingest.vocabulary import MONTHS
 
 NOT_A_TIME = "is not a time. Write it like 2025-01-31 or 2025-01-31 14:00."
 NO_OFFSET = 1 << 30
-_LAST_TWO_DIGIT_YEAR = 2049  # as Windows reads them
+_LAST_TWO_DIGIT_YEAR = date.today().year + 10
 _SPREADSHEET_1970 = 25_569
 _EARLIEST, _LATEST = -62_135_424_000, 221_845_392_000  # the years 1 to 9000
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")

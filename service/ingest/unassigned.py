@@ -1,20 +1,23 @@
 """The columns that have no part yet, and the reasons to give one none."""
 
 from tempocast.service.ingest.body import Body
+from tempocast.service.ingest.cells import Cells
+from tempocast.service.ingest.codes import grouped
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.kinds import Kind, kind_of_column
+from tempocast.service.ingest.kinds import Kind, kind_of, kind_of_column
 from tempocast.service.ingest.names import is_unnamed
-from tempocast.service.ingest.table import Cells, grouped
-from tempocast.service.ingest.vocabulary import ANNOTATION, EVENT, ROW_NUMBER, names_id, phrase, words
+from tempocast.service.ingest.vocabulary import ANNOTATION, EVENT, ID_ENDINGS, ROW_NUMBER, names_id, phrase, words
+
+_FEW_CODES = 8
 
 
 class Unassigned:
     def __init__(self, body: Body, context: Context) -> None:
         self.body, self.context = body, context
         size = 200 if len(body.table.columns) < 100 else 10
-        self.all_kinds = {name: kind_of_column(cells, size) for name, cells in body.table.columns.items()}
-        self.kinds = {name: kind for name, kind in self.all_kinds.items() if name != body.time}
+        self._found = {name: kind_of_column(cells, size) for name, cells in body.table.columns.items()}
+        self.kinds = {name: kind for name, kind in self._found.items() if name != body.time}
 
     @property
     def numbers(self) -> list[str]:
@@ -25,6 +28,14 @@ class Unassigned:
         numbers = ([name for name in self.numbers if not names_id(name)] or self.numbers)[::-1][:20]
         spared = max(numbers, key=lambda name: len(set(self.body.table.columns[name].sample())), default=None)
         return {name: kind for name, kind in self.kinds.items() if name != spared}
+
+    def holds_categories(self, name: str) -> bool:
+        """Text, or a few codes such as 0, a and b."""
+        cells = self.body.table.columns[name]
+        if self._found[name] is Kind.NUMBER and len(set(cells.sample())) <= _FEW_CODES:
+            texts = cells.distinct[0][: _FEW_CODES + 1].to_pylist()
+            return len(texts) <= _FEW_CODES and any(kind_of(text) is Kind.TEXT for text in texts)
+        return self._found[name] in (Kind.TEXT, Kind.TIME)
 
     def take(self, names: list[str]) -> list[str]:
         for name in names:
@@ -63,15 +74,16 @@ class Unassigned:
         table, said = self.body.table, words(name)
         if name in table.annotations or not ANNOTATION.isdisjoint(said[-1:]):
             return "notes on another column"
-        if kind is Kind.NUMBER and said[-1:] in (("id",), ("nr",), ("no",)) and not EVENT.isdisjoint(said):
+        if kind is Kind.NUMBER and not EVENT.isdisjoint(said[:1]) and ID_ENDINGS.union(["id"]).issuperset(said[1:]):
             return "numbers the rows"
         if kind is Kind.NUMBER and not (ids and names_id(name)):
             return None
         texts, codes = table.columns[name].distinct
         if len(texts) == 1:
             return "the same in every row"
-        keys = (table.columns[other].distinct for other in ids)
-        if any(len(texts) == len(others) == grouped([codes, key])[1] for others, key in keys):
+        keys = [table.columns[other].distinct[1] for other in ids]
+        keys += [grouped(keys)[0]] if len(keys) > 1 else []
+        if any(len(texts) == int(key.max()) + 1 == grouped([codes, key])[1] for key in keys):
             return "another name for an id"
         return "free text" if kind is Kind.TEXT and len(texts) > max(12, len(table) / 2) else None
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tempocast.models.series import Column, Floats
+from tempocast.service.ingest.codes import Codes, Mask
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import check_limit, quoted
 from tempocast.service.ingest.layout import TARGET
@@ -13,7 +14,7 @@ from tempocast.service.ingest.names import plain
 from tempocast.service.ingest.numbers import NumberReader
 from tempocast.service.ingest.options import Decimal
 from tempocast.service.ingest.roles import COUNT, Cast
-from tempocast.service.ingest.table import Codes, Mask, Table
+from tempocast.service.ingest.table import Table
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ TIME_PARTS = {
     "month": _set("month mon mo mm monat mois mes mese maand period 月"),
     "week": _set("week wk isoweek kw woche semaine semana 週"),
     "day": _set("day dy dd tag jour dia giorno dag 日"),
+    "day of year": _set("doy day_of_year dayofyear yday"),
     "hour": _set("hour hr hh stunde heure hora 時"),
     "minute": _set("minute min mn 分"),
 }

@@ -12,9 +12,9 @@ import pandas as pd
 from tempocast.models.calendar import DAY, offset_text
 from tempocast.models.series import Integers
 from tempocast.service.ingest.body import Body
+from tempocast.service.ingest.codes import Codes, ascending, renumbered
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.table import Codes, ascending, renumbered
 from tempocast.service.ingest.times import NO_OFFSET, Precision
 
 # Many zones share their offsets. These are tried first, so that the answer names a familiar one.

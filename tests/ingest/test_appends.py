@@ -127,6 +127,13 @@ def test_order_lines_become_series(read, summary, aggregate, a, b):
     assert summary(read(ORDERS, freq="D", aggregate=aggregate))[1] == {"A": ("2024-01-01", a), "B": ("2024-01-02", b)}
 
 
+def test_an_export_of_counts_is_not_counted_again(read, summary):
+    first = read(ORDERS, freq="D", aggregate="count")
+    tables = export.observations(first.layout.calendar, first.layout.columns, [item[:2] for item in first])
+    content = b"".join(export.csv_chunks(tables))
+    assert summary(read(content, replacing=first.layout)) == summary(read(content, first.layout)) == summary(first)
+
+
 def test_gaps_are_zeros_only_when_asked(read, summary):
     text = "ds,y\n2024-01-01,1\n2024-01-02,2\n2024-01-04,4\n"
     assert [summary(read(text, fill=fill))[1]["y"][1][2] for fill in (None, "zero")] == [None, 0]

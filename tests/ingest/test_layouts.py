@@ -284,6 +284,14 @@ FILES = {
         "No,year,month,day,hour,pm2.5\n1,2010,1,1,22,NA\n2,2010,1,1,23,129\n3,2010,1,2,0,148\n4,2010,1,2,1,159\n",
         ("h", {"pm2.5": ("2010-01-01T23:00:00", [129, 148, 159])}),
     ),
+    "a year and its day": (
+        "-BEGIN HEADER-\nPoint data\n-END HEADER-\nYEAR,DOY,T2M\n2023,365,1\n2024,1,2\n2024,2,3\n",
+        ("D", {"T2M": ("2023-12-31", [1, 2, 3])}),
+    ),
+    "a clock with points": (
+        "Date;Time;CO\n13/03/2004;18.00.00;2,6\n13/03/2004;19.00.00;2\n13/03/2004;20.00.00;2,2\n",
+        ("h", {"CO": ("2004-03-13T18:00:00", [2.6, 2, 2.2])}),
+    ),
     "a category line and weeks": (
         "Category: All categories\n\nWeek,tea: (Worldwide)\n2024-01-07,55\n2024-01-14,60\n2024-01-21,58\n",
         ("W-SUN", {"tea: (Worldwide)": ("2024-01-07", [55, 60, 58])}),
@@ -373,6 +381,19 @@ def test_every_measure_can_be_a_target(read, summary):
 def test_a_note_that_differs_does_not_turn_a_conflict_into_two_series(refusal):
     rows = "".join(f"2024-01-{day:02},{day},sunny\n" for day in range(1, 20))
     assert "two values for 2024-01-07" in str(refusal(f"date,sales,weather\n{rows}2024-01-07,99,rain\n"))
+
+
+def test_ids_that_look_the_same_are_one_series(read):
+    assert read("shop,ds,y\nCafé 1,2024-01-01,1\nCafe\u0301\u00a01 ,2024-01-02,2\n").ids == ["Café 1"]
+
+
+def test_a_short_row_is_reported(read):
+    assert "line 3" in read("ds,y,price\n2024-01-01,1,2\n2024-01-02,2\n2024-01-03,1,2\n").report.notes[0]
+
+
+def test_a_covariate_of_a_few_mixed_codes_is_a_category(read):
+    upload = read("ds,y,holiday\n2024-01-01,1,a\n2024-01-02,2,0\n2024-01-03,1,0\n")
+    assert upload.layout.columns[0].categories == ("0", "a")
 
 
 def test_an_exact_repeat_is_dropped_and_reported(read, summary):

@@ -1,0 +1,115 @@
+"""A column of text. A repeated text is kept once, so that it is also parsed once."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tempocast.service.ingest.codes import Codes, Mask, narrowed, renumbered
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column: row i holds `texts[codes[i]]`, or `texts[i]` without codes. A null is JSON's null."""
+
+    texts: pa.ChunkedArray
+    codes: Codes | None = None
+
+    @classmethod
+    def of(cls, texts: Iterable[str | None] | pa.Array | pa.ChunkedArray) -> "Cells":
+        return cls(texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts], pa.string()))
+
+    def __len__(self) -> int:
+        return len(self.texts if self.codes is None else self.codes)
+
+    @cached_property
+    def distinct(self) -> tuple[pa.Array, Codes]:
+        """The distinct trimmed texts, and each row's index into them."""
+        texts, codes = _encoded(self.texts.fill_null(""))
+        trimmed = pc.utf8_trim_whitespace(texts)
+        if pc.all(pc.string_is_ascii(trimmed)).as_py() is False:
+            trimmed = pa.array(map(as_seen, trimmed.to_pylist()), pa.string())
+        if not trimmed.equals(texts):
+            texts, merged = _encoded(pa.chunked_array([trimmed]))
+            codes = merged[codes]
+        return texts, self.spread(codes)
+
+    @cached_property
+    def filled(self) -> Mask:
+        lengths = pc.binary_length(pc.utf8_trim_whitespace(self.texts)).fill_null(0)
+        return self.spread(lengths.to_numpy() > 0)
+
+    def spread(self, per_text: NDArray[Scalar]) -> NDArray[Scalar]:
+        """What was worked out for each text, for each row."""
+        return per_text if self.codes is None else per_text[self.codes]
+
+    def at(self, rows: Sequence[int] | Codes) -> list[str]:
+        indices: Codes = np.asarray(rows, dtype=np.int64)
+        indices = indices if self.codes is None else self.codes[indices]
+        # Taking from many chunks joins them first, which a few rows are not worth.
+        few = self.texts.num_chunks > 1 and len(indices) < 1000
+        texts = [self.texts[i].as_py() for i in indices.tolist()] if few else self.texts.take(indices).to_pylist()
+        return [(text or "").strip() for text in texts]
+
+    def sample(self, size: int = 200) -> list[str]:
+        """Texts that are not blank, from all over the column."""
+        texts = self.at(_evenly(len(self), size))
+        if texts.count("") * 2 > len(texts):
+            filled = np.flatnonzero(self.filled)
+            texts = self.at(filled[_evenly(len(filled), size)])
+        return [text for text in texts if text]
+
+    def select(self, rows: slice | Mask) -> "Cells":
+        if self.codes is None:
+            return Cells(self.texts[rows] if isinstance(rows, slice) else self.texts.filter(rows))
+        codes, used = renumbered(self.codes[rows], len(self.texts))
+        return Cells(self.texts if used.all() else self.texts.filter(used), codes)
+
+
+def stacked(parts: Sequence[Cells]) -> Cells:
+    """Columns end to end."""
+    texts = pa.chunked_array([chunk for part in parts for chunk in part.texts.chunks], pa.string())
+    if all(part.codes is None for part in parts):
+        return Cells(texts)
+    distinct, codes = _encoded(texts)
+    per_part = np.split(codes, np.cumsum([len(part.texts) for part in parts[:-1]], dtype=int))
+    rows = [part.spread(own) for part, own in zip(parts, per_part, strict=True)]
+    return Cells(pa.chunked_array([distinct]), np.concatenate(rows))
+
+
+def compacted(values: pa.Array) -> Cells:
+    """One block of a column as text, with codes where its values repeat enough to save memory."""
+    probe = values[:65_536]
+    if len(values) < 1000 or pc.count_distinct(probe).as_py() > 0.6 * len(probe):
+        return Cells.of(values.cast(pa.string()))
+    encoded = values.dictionary_encode(null_encoding="encode")
+    codes = narrowed(encoded.indices.to_numpy(), len(encoded.dictionary))
+    return Cells(pa.chunked_array([encoded.dictionary.cast(pa.string())]), codes)
+
+
+def as_seen(text: str) -> str:
+    """One spelling for texts that look the same."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def _encoded(texts: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
+    # The times of one long series are in order, which is far quicker to see than to hash them.
+    if len(texts) > 10_000 and all(pc.all(pc.less(part[:-1], part[1:])).as_py() for part in (texts[:10_000], texts)):
+        return texts.combine_chunks(), np.arange(len(texts), dtype=np.int32)
+    chunks = texts.dictionary_encode(null_encoding="encode").chunks
+    if not chunks:
+        return pa.array([], pa.string()), np.zeros(0, np.uint8)
+    distinct = chunks[-1].dictionary
+    return distinct, np.concatenate([narrowed(chunk.indices.to_numpy(), len(distinct)) for chunk in chunks])
+
+
+def _evenly(length: int, count: int) -> Codes:
+    return np.linspace(0, length - 1, min(count, length)).astype(np.int64)

@@ -1,0 +1,56 @@
+"""Rows numbered by their values: the integer arrays that grouping and placing work on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Codes = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+_BLOCK = 1 << 16
+
+
+def narrowed(codes: Codes, count: int) -> Codes:
+    """Codes below `count` in the smallest type, which is what lets fifty million rows fit in memory."""
+    return codes.astype(np.uint8 if count <= 2**8 else np.uint16 if count <= 2**16 else np.int32, copy=False)
+
+
+def renumbered(codes: Codes, count: int) -> tuple[Codes, Mask]:
+    """The codes without gaps between them, and which of the `count` old ones are in use."""
+    used = np.zeros(count, bool)
+    used[codes] = True
+    return (codes if used.all() else (np.cumsum(used) - 1).astype(codes.dtype)[codes]), used
+
+
+def grouped(keys: Sequence[Codes]) -> tuple[Codes, int]:
+    """A number for each combination of the keys' values, and how many there are."""
+    codes, count = keys[0], int(keys[0].max()) + 1
+    for key in keys[1:]:
+        combined, combinations = pd.factorize(codes.astype(np.int64) * (int(key.max()) + 1) + key)
+        count = len(combinations)
+        codes = narrowed(combined, count)
+    return codes, count
+
+
+def first_rows(codes: Codes, count: int) -> NDArray[np.int64]:
+    """The first row that has each code."""
+    first = np.zeros(count, np.int64)
+    for rows in reversed(blocks(len(codes))):
+        first[codes[rows][::-1]] = np.arange(rows.stop - 1, rows.start - 1, -1)
+    return first
+
+
+def ascending(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The distinct values in order. np.unique hashes, which is slow when they are many."""
+    if (values[1:] > values[:-1]).all():
+        return values
+    ordered = np.sort(values)
+    return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
+
+
+def blocks(length: int) -> list[slice]:
+    """Slices that keep temporary arrays small."""
+    return [slice(start, min(start + _BLOCK, length)) for start in range(0, length, _BLOCK)]
