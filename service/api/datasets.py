@@ -5,6 +5,7 @@ from pydantic import ConfigDict, Field
 
 from tempocast.service.api import bodies, tables
 from tempocast.service.api.common import Formatted, Listing, Name, Paged, Service
+from tempocast.service.api.queries import QueryString
 from tempocast.service.forecasting import appends, datasets, uploads
 from tempocast.service.forecasting.appends import KEY, AppendOptions
 from tempocast.service.forecasting.datasets import Dataset, SeriesSummary
@@ -22,6 +23,8 @@ _NEXT = [
     *({"unique_id": "bread", "ds": f"2026-{month:02}-01", "promo": int(month == 3)} for month in (2, 3, 4)),
 ]
 
+_PUT, _APPEND = QueryString(WriteOptions), QueryString(AppendOptions)
+
 
 class SeriesListing(Listing):
     search: str | None = Field(None, description="Part of an id.")
@@ -38,12 +41,10 @@ def list_datasets(service: Service, query: Paged) -> Response:
     return tables.paged(datasets.listing(service, query), Dataset, query)
 
 
-@router.put("/{name}", openapi_extra=bodies.documented(_MONTHS), responses={201: {"model": Receipt}})
-async def put_dataset(
-    service: Service, name: Name, options: Annotated[WriteOptions, Query()], request: Request, response: Response
-) -> Receipt:
+@router.put("/{name}", openapi_extra=bodies.documented(_MONTHS) | _PUT.documented, responses={201: {"model": Receipt}})
+async def put_dataset(service: Service, name: Name, request: Request, response: Response) -> Receipt:
     """Creates or replaces a dataset from a file, and says how the file was read."""
-    limits = service.settings.limits
+    limits, options = service.settings.limits, _PUT.of(request)
     receipt = await bodies.with_file(request, limits, lambda file: uploads.put(service, name, file, options))
     response.status_code = 201 if receipt.created and not receipt.dry_run else 200
     return receipt
@@ -66,19 +67,17 @@ def list_series(service: Service, name: Name, query: Annotated[SeriesListing, Qu
     return tables.paged(datasets.list_series(service, name, query, query.search), SeriesSummary, query)
 
 
-@router.post("/{name}/observations", openapi_extra=bodies.documented(_NEXT))
+@router.post("/{name}/observations", openapi_extra=bodies.documented(_NEXT) | _APPEND.documented)
 async def append_observations(
     service: Service,
     name: Name,
-    options: Annotated[AppendOptions, Query()],
     request: Request,
     key: Annotated[str | None, Header(alias="Idempotency-Key", pattern=KEY)] = None,
 ) -> Receipt:
     """Adds or corrects cells, all or nothing. A blank or an absent column keeps the stored value; null clears it."""
-    keyed = options.model_copy(update={"idempotency_key": key}) if key else options
-    return await bodies.with_file(
-        request, service.settings.limits, lambda file: appends.append(service, name, file, keyed)
-    )
+    limits, options = service.settings.limits, _APPEND.of(request)
+    options = options.model_copy(update={"idempotency_key": key}) if key else options
+    return await bodies.with_file(request, limits, lambda file: appends.append(service, name, file, options))
 
 
 @router.get("/{name}/observations", response_model=list[dict[str, str | float | None]], responses=tables.ALSO_CSV)

@@ -1,16 +1,15 @@
 from collections.abc import Iterator
-from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from tempocast.models.memory import Memory
 from tempocast.service.api import tables
 from tempocast.service.api.common import Formatted, Lanes, Name, Service, in_lane
 from tempocast.service.api.guard import BODY_LIMIT
+from tempocast.service.api.queries import QueryString, validating
 from tempocast.service.api.repeats import is_held, keep, validators
 from tempocast.service.forecasting import forecasts, scenarios
 from tempocast.service.forecasting.forecasts import Answer, Selection
@@ -28,6 +27,9 @@ class ForecastQuery(Selection, Formatted):
     pass
 
 
+_QUERY = QueryString(ForecastQuery)
+
+
 class ForecastDocument(BaseModel):
     model: str
     version: int
@@ -38,11 +40,12 @@ class ForecastDocument(BaseModel):
     skipped: list[Skipped]
 
 
-@router.get("/{name}/forecast", response_model=ForecastDocument, responses=tables.ALSO_CSV)
-async def get_forecast(
-    service: Service, name: Name, query: Annotated[ForecastQuery, Query()], request: Request
-) -> Response:
+@router.get(
+    "/{name}/forecast", response_model=ForecastDocument, responses=tables.ALSO_CSV, openapi_extra=_QUERY.documented
+)
+async def get_forecast(service: Service, name: Name, request: Request) -> Response:
     """Reflects every write acknowledged so far. Answers 304 to If-None-Match while nothing has changed."""
+    query = _QUERY.of(request)
 
     def answer() -> Response:
         tag, found = forecasts.get(service, name, query, lambda tag: is_held(request.scope, tag))
@@ -58,20 +61,19 @@ async def get_forecast(
 
 
 @router.post(
-    "/{name}/forecast", response_model=ForecastDocument, responses=tables.ALSO_CSV, openapi_extra={"requestBody": _BODY}
+    "/{name}/forecast",
+    response_model=ForecastDocument,
+    responses=tables.ALSO_CSV,
+    openapi_extra={"requestBody": _BODY} | _QUERY.documented,
 )
-async def post_forecast(
-    service: Service, name: Name, query: Annotated[ForecastQuery, Query()], request: Request
-) -> Response:
+async def post_forecast(service: Service, name: Name, request: Request) -> Response:
     """Forecasts from the request's own `history`, or with its `future`. Stores nothing."""
     request.scope[BODY_LIMIT] = service.settings.limits.max_document_bytes, "TEMPOCAST_LIMITS__MAX_DOCUMENT_BYTES"
-    body = await request.body()
+    query, body = _QUERY.of(request), await request.body()
 
     def answer() -> Response:
-        try:
-            scenario = Scenario.model_validate_json(body or b"{}")  # here, since a large body would stall the loop
-        except ValidationError as error:
-            raise RequestValidationError([{**each, "loc": ("body", *each["loc"])} for each in error.errors()]) from None
+        with validating("body"):  # here, since a large body would stall the event loop
+            scenario = Scenario.model_validate_json(body or b"{}")
         return _respond(scenarios.forecast(service, name, query, scenario), query, {})
 
     return await in_lane(request.app.state.lanes.bulk_forecasts, answer)

@@ -42,6 +42,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     start_logging()
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has drained
         signal.signal(stop, lambda *_: sys.exit())
+    gc.disable()  # importing makes many objects and no garbage
     context = prepare(settings)
     with listener, supervised_workers(workers):
         import uvicorn
@@ -57,6 +58,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         gc.freeze()  # or every full collection walks the libraries, which stalls requests
+        gc.enable()
         sys.setswitchinterval(SWITCH_SECONDS)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         log.info("Serving %s, with its docs at %s/docs. Ctrl-C stops it.", address, address)
