@@ -7,7 +7,7 @@ from tempocast.models.blueprint import STAGES, Cell
 from tempocast.models.convolution import ConvolutionStack, every
 from tempocast.models.settings import Backbone as Architecture
 
-FDROP = 0
+FDROP = 0.1
 BURN_IN = 32  # rows that a recurrent layer reads before its output is trusted
 
 

@@ -3,20 +3,21 @@
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, dropout
+from torch.nn.utils.parametrizations import weight_norm
 
 from tempocast.models.blueprint import receptive_field
 
 
-def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None = None, *, dilation: int = 1, stride: int = 1) -> Tensor:
+def convolve(x: Tensor, taps: Tensor, bias: Tensor | None = None, *, dilation: int = 1, stride: int = 1) -> Tensor:
     """F(s) = Σ f(i)·x(s - d·i), without padding, at every `stride`-th s counted back from the last.
 
-    x is (batch, time, in) and the kernel f is (out, tap, in).
+    x is (batch, time, in). `taps` is (out, tap, in) and holds f flipped, oldest lag first, as PyTorch cross-correlates.
     """
-    if spare := (x.shape[1] - 1 - (kernel.shape[1] - 1) * dilation) % stride:
+    if spare := (x.shape[1] - 1 - (taps.shape[1] - 1) * dilation) % stride:
         x = x[:, spare:]
-    # PyTorch cross-correlates, so the kernel is flipped. As images of one row, channels can stay last without a copy.
-    image, flipped = x[:, None].permute(0, 3, 1, 2), kernel.flip(1)[:, None].permute(0, 3, 1, 2)
-    return conv2d(image, flipped, bias, stride=(1, stride), dilation=(1, dilation)).permute(0, 2, 3, 1).squeeze(1)
+    # As images of one row, both can keep their channels last without a copy.
+    image, kernel = x[:, None].permute(0, 3, 1, 2), taps[:, None].permute(0, 3, 1, 2)
+    return conv2d(image, kernel, bias, stride=(1, stride), dilation=(1, dilation)).permute(0, 2, 3, 1).squeeze(1)
 
 
 class Convolution(nn.Module):
@@ -81,3 +82,10 @@ class ConvolutionStack(nn.Module):
 def every(x: Tensor, stride: int) -> Tensor:
     """Every `stride`-th step, counted back from the last."""
     return x[:, (x.shape[1] - 1) % stride :: stride]
+
+
+def normalise_weights(network: nn.Module) -> None:
+    """For training: learn each filter's length apart from its direction."""
+    for module in list(network.modules()):
+        if isinstance(module, Convolution):
+            weight_norm(module)

@@ -10,7 +10,7 @@ from tempocast.models.card import Card
 from tempocast.models.holdout import Holdout
 from tempocast.models.learner import Learner
 from tempocast.models.outlook import Lookout
-from tempocast.models.pool import Pool
+from tempocast.models.pool import WARM_UP, Pool
 from tempocast.models.recipe import Recipe
 from tempocast.models.series import Integers, Series
 from tempocast.models.smoothers import Smoothers
@@ -18,7 +18,7 @@ from tempocast.models.smoothers import Smoothers
 WARM_UP_STEPS = 15
 CHECKS = 8
 PATIENCE = 3  # checks in a row that are worse than the best
-TOLERANCE = 0.05  # over the root of the number of windows: what a check may lose to noise
+TOLERANCE = 0.1  # over the root of the number of windows: what a check may lose to noise
 
 Tick = Callable[[int], None]  # told how many of the planned steps have just been done or dropped
 
@@ -36,7 +36,7 @@ class Course:
     ) -> None:
         self.recipe, self.random, self.device = recipe, np.random.default_rng(seed), device
         points = [int((~np.isnan(one.y)).sum()) for one in series]
-        scarce = sum(min(count, segment) for count in points) < 10 * recipe.prior_points
+        scarce = sum(max(min(count, segment) - WARM_UP, 0) for count in points) < 10 * recipe.prior_points
         invented = synthetic.invent(card.blueprint, list(series), seed) if scarce else []
         self.shares = sampling.shares(points, len(invented), recipe)
         ends = np.array([one.stop - 1 for one in [*series, *invented]])

@@ -71,6 +71,7 @@ class Head(nn.Module):
         return torch.addcmul(median, outlook.spread[..., None], offsets)
 
 
-SDROP = CNOISE = HDROP = MULT = PROP = 0
+SDROP = CNOISE = HDROP = 0
+MULT = PROP = 0.5
 OUT = CORR = 1
 WA = 0.5

@@ -38,12 +38,12 @@ def shortest_history(horizon: int) -> int:
     return 2 * horizon + max(horizon, 6)
 
 
-def hold_out(series: Sequence[Series], horizon: int) -> Holdout | None:
-    """Series end at their last value. None where a typical one is too short."""
+def hold_out(series: Sequence[Series], horizon: int, segment: int) -> Holdout | None:
+    """Series end at their last value, and `segment` rows of each are trained on. None where a typical one is too short."""
     end = int(np.quantile([one.stop - 1 for one in series], 0.5, method="higher"))
     lengths = [end + 1 - one.start for one in series if one.start <= end < one.stop]
     length = int(np.quantile(lengths, 0.75))
     if length < shortest_history(horizon):
         return None
-    span = max(horizon, min(math.ceil(WANTED_WINDOWS / len(lengths)) * horizon, length // 10))
+    span = max(horizon, min(math.ceil(WANTED_WINDOWS / len(lengths)) * horizon, min(length, segment) // 10))
     return Holdout(end - 2 * span, span, horizon)

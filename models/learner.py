@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.utils import parametrizations
 
-from tempocast.models.convolution import Convolution
+from tempocast.models.convolution import normalise_weights
 from tempocast.models.errors import DivergedError
 from tempocast.models.forecast import LEVELS
 from tempocast.models.metering import peak_allocation
@@ -24,7 +23,8 @@ class Learner:
         """Batches are drawn from `crops`, which the caller may refill in place."""
         self.pool, self.lookout, self.recipe, self.crops = pool, lookout, recipe, crops
         device, horizon = crops.device, pool.blueprint.horizon
-        self.network = _normalised(Network(pool.blueprint)).to(device)
+        self.network = Network(pool.blueprint).to(device)
+        normalise_weights(self.network)
         self.optimiser = Optimiser(self.network, recipe)
         self.weights = [each.detach() for each in self.network.parameters()]
         self.average = [each.clone() for each in self.weights]
@@ -96,13 +96,6 @@ class Learner:
             owner, _, attribute = name.rpartition(".")
             parameter.copy_(getattr(self.network.get_submodule(owner), attribute))
         return network
-
-
-def _normalised(network: Network) -> Network:
-    for module in list(network.modules()):
-        if isinstance(module, Convolution):
-            parametrizations.weight_norm(module)
-    return network
 
 
 def _captured(step: Callable[[], None]) -> Callable[[], None]:

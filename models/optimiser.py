@@ -1,9 +1,8 @@
-"""Orthogonalised momentum for the inner matrices (Muon; Jordan et al. 2024), and AdamW for the rest."""
+"""Orthogonalised momentum (Muon) for the inner matrices, and AdamW for the other weights."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from tempocast.models.network import Network
 from tempocast.models.recipe import Recipe
 
 MOMENTUM = 0.9
@@ -12,38 +11,33 @@ MOMENTUM = 0.9
 class Optimiser:
     """Its rate is a tensor and it never reads a value back, so a CUDA graph can hold a whole step."""
 
-    def __init__(self, network: Network, recipe: Recipe) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
         self.recipe, self.parameters = recipe, list(network.parameters())
-        inner = [
-            recipe.matrix_rate > 0
-            and each.dim() > 1
-            and min(each.shape[0], each[0].numel()) > 1
-            and "head.output" not in name
-            for name, each in network.named_parameters()
-        ]
-        self.matrices = [each for each, chosen in zip(self.parameters, inner, strict=True) if chosen]
-        others = [each for each, chosen in zip(self.parameters, inner, strict=True) if not chosen]
+        self.matrices: list[Tensor] = []
+        others: list[Tensor] = []
+        for name, each in network.named_parameters():
+            inner = min(len(each), each[0].numel()) > 1 and "output" not in name
+            (self.matrices if inner else others).append(each)
         self.rate = others[0].new_zeros(())
         self.adam = torch.optim.AdamW(
             others, self.rate, betas=(0.9, 0.98), weight_decay=recipe.decay, fused=True, capturable=self.rate.is_cuda
         )
         # All matrices are padded into one stack, wide side last, so that they share a few batched products.
-        shapes = [sorted(each.flatten(1).shape) for each in self.matrices] or [[1, 1]]
-        self.momentum = self.rate.new_zeros(
-            len(shapes), max(rows for rows, _ in shapes), max(cols for _, cols in shapes)
-        )
+        short, long = zip((1, 1), *(sorted(each.flatten(1).shape) for each in self.matrices), strict=True)
+        self.momentum = self.rate.new_zeros(len(self.matrices), max(short), max(long))
         self.update = torch.zeros_like(self.momentum)
-        self.slots = [_slot(slab, each) for slab, each in zip(self.update, self.matrices, strict=False)]
+        self.slots = [_slot(slab, each) for slab, each in zip(self.update, self.matrices, strict=True)]
 
     def set_pace(self, share: float) -> None:
         self.rate.fill_(share * self.recipe.rate)
 
     @torch.no_grad()
     def step(self) -> None:
-        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        """Apply the gradients, and drop them."""
+        nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
         self.adam.step()
         if self.matrices:
-            torch._foreach_copy_(self.slots, [each.grad for each in self.matrices])
+            torch._foreach_copy_(self.slots, [each.grad for each in self.matrices if each.grad is not None])
             self.momentum.lerp_(self.update, 1 - MOMENTUM)
             rate = self.rate * (self.recipe.matrix_rate / self.recipe.rate)
             torch.mul(_orthogonalised(self.update.lerp_(self.momentum, MOMENTUM)), rate, out=self.update)

@@ -68,7 +68,7 @@ def unsized(
         channels=settings.channels or 32,
         head_width=settings.head_width or 64,
         members=RECIPES[settings.quality].members,
-        dropout=0.25 if settings.dropout is None else settings.dropout,
+        dropout=0.1 if settings.dropout is None else settings.dropout,
         floor=settings.floor,
         cap=settings.cap,
     )

@@ -16,10 +16,10 @@ class Recipe:
     targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
     rate: float = 3e-3
     matrix_rate: float = 0.004
-    decay: float = 0.05
+    decay: float = 2.0
     averaging: float = 0.95
     recency: float = 0.6  # below one, recent origins are drawn more often
-    prior_points: int = 4000  # the synthetic series weigh as much as this many real values
+    prior_points: int = 20_000  # the synthetic series weigh as much as this many real values
 
     @property
     def finishing_steps(self) -> int:

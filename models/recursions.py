@@ -124,13 +124,14 @@ def judge_seasons(core: Record, seasons: Record, cycles: Floats, y: float, const
             foreseen = said - season.previous[profile] if core.age != period else 0.0
             season.errors[profile] += speed * (abs(change - foreseen) - season.errors[profile])
             season.previous[profile] = said
-            best = min(best, season.errors[profile])
+            if core.age >= period:
+                best = min(best, season.errors[profile])
         fallback = season.previous[FAST]
         ring += period
     total = merit(core.plain_error, best) * 2
     for index, period in enumerate(constants.periods):
         for profile in range(PROFILES):
-            seasons[index].weights[profile] = merit(seasons[index].errors[profile], best) * (core.age >= period)
+            seasons[index].weights[profile] = merit(seasons[index].errors[profile], best) if core.age >= period else 0.0
             total += seasons[index].weights[profile]
     for season in seasons:
         for profile in range(PROFILES):
@@ -232,7 +233,7 @@ def update_scale(core: Record, deviation: float, surprise: float, pace: float) -
         core.deviation[index] += speed * (abs(deviation) - core.deviation[index])
         core.noise[index] += speed * (abs(surprise) - core.noise[index])
     # The first few values can agree by chance, so a share of their size stands in for evidence.
-    guess = abs(core.anchor) * (0.2 / core.count**3 if core.count < TRIAL else 1e-12)
+    guess = abs(core.anchor) * (0.2 / core.count**3 if core.count < TRIAL else 1e-16)
     core.scale = 0.85 * core.deviation[0] + 0.15 * core.deviation[1] + guess + TINY
 
 

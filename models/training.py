@@ -42,7 +42,7 @@ def train(panel: Panel, settings: ModelSettings, progress: Callable[[float], Non
     """`progress` is called often, with the share done. An exception from it ends the training."""
     began, device, recipe = time.perf_counter(), _device(settings.device), RECIPES[settings.quality]
     blueprints, series, segment, extent = _prepare(panel, settings)
-    holdout, moments = hold_out(series, settings.horizon), covariates.moments(series, blueprints[0].columns)
+    holdout, moments = hold_out(series, settings.horizon, segment), covariates.moments(series, blueprints[0].columns)
     blueprints = blueprints if holdout else blueprints[:1]
     members = [blueprint.members for blueprint in blueprints]
     planned, done = sum(members) * recipe.steps + max(members) * recipe.finishing_steps, 0

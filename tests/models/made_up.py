@@ -1,0 +1,65 @@
+"""Seeded series and models for the library's tests."""
+
+from functools import cache
+from typing import get_args
+
+import numpy as np
+import torch
+
+from tempocast.models.calendar import Calendar
+from tempocast.models.card import Card
+from tempocast.models.forecaster import Forecaster
+from tempocast.models.network import Network
+from tempocast.models.series import Column, Panel, Series
+from tempocast.models.settings import Backbone, ModelSettings
+from tempocast.models.training import train
+
+ARCHITECTURES = get_args(Backbone)
+DAILY = Calendar("D")
+COLUMNS = (Column("weather", ("dry", "wet", "snow")), Column("promotion"), Column("visitors"))
+HORIZON = 7
+
+
+def plain(y, start=19_000):
+    return Series(start, np.asarray(y, float), np.zeros((len(y), 0)))
+
+
+def shop(seed, length, start=19_000):
+    """Weekly sales with gaps, which a promotion lifts by half; the last HORIZON rows hold only covariates."""
+    random = np.random.default_rng(seed)
+    rows = length + HORIZON
+    promotion = random.random(rows) < 0.2
+    week = 1 + 0.3 * np.sin(2 * np.pi * (start + np.arange(rows)) / 7)
+    y = 10 ** random.uniform(0, 4) * week * (1 + 0.5 * promotion) * random.lognormal(0, 0.05, rows)
+    y[1 : length - 1][random.random(length - 2) < 0.05] = np.nan
+    y[length:] = np.nan
+    return Series(start, y, np.stack([random.integers(3, size=rows), promotion, random.normal(size=rows)], axis=1))
+
+
+SHOPS = Panel(DAILY, COLUMNS, [shop(seed, 300 - 23 * seed, 19_000 + 20 * seed) for seed in range(10)])
+
+
+def settings(**changes):
+    return ModelSettings(**{"horizon": HORIZON, "quality": "fast", "device": "cpu", "channels": 8} | changes)
+
+
+@cache
+def trained(architecture):
+    return train(SHOPS, settings(architecture=architecture, known=("promotion", "weather")))
+
+
+def adopted(forecaster):
+    return [forecaster.adopt(one, COLUMNS) for one in SHOPS.series]
+
+
+def untrained(blueprint):
+    """Random weights throughout, so that every input matters."""
+    torch.manual_seed(0)
+    networks = [Network(blueprint) for _ in range(blueprint.members)]
+    for network in networks:
+        torch.nn.init.normal_(network.head.output.weight, std=0.02)
+    return Forecaster(Card(blueprint=blueprint, moments=[(0.0, 1.0)] * blueprint.covariate_width), networks)
+
+
+def forecast(forecaster, series):
+    return forecaster.forecast(series, [one.origin for one in series])

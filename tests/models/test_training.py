@@ -1,0 +1,133 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+from made_up import COLUMNS, DAILY, HORIZON, SHOPS, adopted, forecast, plain, settings, shop, trained
+
+from tempocast.models import artifact, course, pool, recipe
+from tempocast.models.errors import DivergedError, ModelError
+from tempocast.models.evaluation import Backtest, backtest, score, seasonal_naive
+from tempocast.models.forecast import LEVELS, NORMAL_SCORES, Forecast
+from tempocast.models.holdout import hold_out
+from tempocast.models.series import Column, Panel, Series
+from tempocast.models.training import train
+
+
+def test_training_batches_see_what_serving_sees():
+    model = trained("tcn")
+    series = adopted(model)[:3]
+    rows = pool.Pool(model.smoothers, series, 10_000, np.full(3, 10**6), torch.device("cpu"))
+    network, steps = model.networks[0], torch.arange(1, HORIZON + 1)[None]
+    for age in (4, 10, 40, 200):  # before a first cycle, within the second, within the receptive field, beyond it
+        origin = series[1].start + age
+        crop = torch.tensor([[1, rows.rows_at(origin)[1], rows.last[1]]])
+        batch = rows.gather(crop, network.backbone.context + 1, torch.zeros(1, dtype=torch.int64), steps)
+        with torch.no_grad():
+            context, _ = network.backbone.cropped(batch.features, 4, network.backbone.carried(1))
+            medians = network.head(context[:, 0], model.lookout(batch.ahead))[0, :, LEVELS.index(0.5)]
+        anchor, scale = batch.ahead.summary[0, :2]
+        served = model.forecast([series[1]], [origin]).quantiles([0.5])[0, :, 0]
+        np.testing.assert_allclose(anchor + scale * medians, served, rtol=1e-4)
+
+
+def test_the_scored_rows_reach_neither_training_nor_calibration(monkeypatch):
+    monkeypatch.setattr(course.Course, "finish", lambda *_: None)  # the one phase that may see them
+    series = [plain(shop(seed, 200).y[:200]) for seed in range(4)]
+    holdout = hold_out(series, HORIZON, 200)
+    scored = np.arange(200) + series[0].start > holdout.cutoff + holdout.span
+    changed = [plain(one.y * (1 + scored)) for one in series]
+    first, second = (train(Panel(DAILY, (), each), settings()) for each in (series, changed))
+    assert artifact.dump(first)[0] == artifact.dump(second)[0]
+    assert first.card.widening == second.card.widening
+    assert second.card.scores.sql > 2 * first.card.scores.sql
+
+
+def test_intervals_hold_on_series_added_after_training():
+    model = trained("tcn")
+    added = [model.adopt(shop(seed, 250), COLUMNS) for seed in range(100, 160)]
+    scores = score(backtest(model, added, [19_200, 19_220, 19_240]))
+    assert 0.73 < scores.coverage < 0.87
+    assert scores.relative_sql < 0.6
+
+
+def test_too_little_data_gives_null_scores_and_says_why():
+    card = train(Panel(DAILY, (), [plain(np.arange(12))]), settings()).card
+    assert card.scores is None
+    assert "21 steps" in card.notes[0]
+
+
+def test_a_run_that_diverges_is_an_error(monkeypatch):
+    monkeypatch.setitem(recipe.RECIPES, "fast", dataclasses.replace(recipe.RECIPES["fast"], rate=1e30, steps=16))
+    with pytest.raises(DivergedError):
+        train(SHOPS, settings())
+
+
+def test_progress_rises_to_one():
+    shares = []
+    train(SHOPS, settings(architecture="rnn"), shares.append)
+    assert shares == sorted(shares)
+    assert (shares[0], shares[-1]) == (pytest.approx(0, abs=0.02), 1)
+
+
+def test_a_pool_too_small_for_the_data_stays_within_its_bytes(monkeypatch):
+    monkeypatch.setattr(pool, "POOL_BYTES", 1 << 20)
+    panel = Panel(DAILY, COLUMNS, [shop(seed, 3000) for seed in range(30)])
+    monkeypatch.setitem(recipe.RECIPES, "fast", dataclasses.replace(recipe.RECIPES["fast"], prior_points=0))
+    card = train(panel, settings(known=("promotion",), seasons=(7,))).card
+    assert card.training.peak_bytes < 20 << 20  # all rows would take 60 MB
+    assert card.scores.relative_sql < 0.6
+
+
+@pytest.mark.parametrize(
+    ("panel", "changes", "words"),
+    [
+        (Panel(DAILY, (), [plain([np.nan])]), {}, "no values"),
+        (SHOPS, {"known": ("price",)}, "price.*promotion"),
+        (SHOPS, {"levels": 12, "kernel_size": 16}, "Lower `levels`"),
+    ],
+)
+def test_impossible_training_names_the_cause(panel, changes, words):
+    with pytest.raises(ModelError, match=words):
+        train(panel, settings(**changes))
+
+
+def test_columns_and_categories_are_matched_by_name():
+    model, series = trained("tcn"), SHOPS.series[0]
+    reordered = (Column("visitors"), Column("weather", ("fog", "snow", "wet", "dry")), Column("promotion"))
+    weather, promotion, visitors = series.covariates.T
+    other = Series(series.start, series.y, np.stack([visitors, 3 - weather, promotion], axis=1))
+    expected = forecast(model, adopted(model)[:1]).values
+    np.testing.assert_array_equal(forecast(model, [model.adopt(other, reordered)]).values, expected)
+
+
+def test_a_column_that_never_varied_has_no_effect():
+    series = Series(0, np.r_[np.arange(60) % 7, [np.nan] * 7], np.r_[np.zeros(60), np.ones(7)][:, None])
+    model = train(Panel(DAILY, (Column("strike"),), [series]), settings(known=("strike",)))
+    calm = Series(0, series.y, np.zeros((67, 1)))
+    np.testing.assert_array_equal(forecast(model, [series]).values, forecast(model, [calm]).values)
+    assert any("strike" in note for note in model.card.notes)
+
+
+def test_mean_and_in_between_quantiles_follow_the_distribution():
+    lognormal = Forecast.from_quantiles(np.exp(0.5 * NORMAL_SCORES)[None, None])
+    assert lognormal.mean.item() == pytest.approx(np.exp(0.125), rel=0.01)
+    assert Forecast.from_quantiles(NORMAL_SCORES[None, None]).quantiles([0.975]).item() == pytest.approx(1.96, abs=1e-3)
+
+
+def test_scores_of_a_worked_example():
+    deciles = np.broadcast_to(np.arange(1.0, 10), (1, 1, 3, 9))
+    scores = score(Backtest(np.array([[[5, 10, np.nan]]]), deciles, deciles, np.array([2.0])))
+    assert (scores.mase, scores.coverage, scores.sql) == pytest.approx((1.25, 0.5, (4 + 16.5) / 18))
+
+
+def test_seasonal_naive_repeats_the_last_value_of_each_phase():
+    assert seasonal_naive(np.array([1, 2, 3, 4, np.nan, 6, 7]), [3], 4)[:, 4].tolist() == [2, 6, 7, 2]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+@pytest.mark.parametrize("architecture", ["tcn", "lstm", "hybrid"])
+def test_a_cuda_graph_learns_as_the_cpu_does(architecture):
+    card = train(SHOPS, settings(architecture=architecture, known=("promotion", "weather"), device="cuda")).card
+    assert card.training.device == "cuda"
+    assert card.scores.sql == pytest.approx(trained(architecture).card.scores.sql, rel=0.15)
