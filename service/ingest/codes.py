@@ -37,9 +37,10 @@ def grouped(keys: Sequence[Codes]) -> tuple[Codes, int]:
 
 def first_rows(codes: Codes, count: int) -> NDArray[np.int64]:
     """The first row that has each code."""
-    first = np.zeros(count, np.int64)
-    for rows in reversed(blocks(len(codes))):
-        first[codes[rows][::-1]] = np.arange(rows.stop - 1, rows.start - 1, -1)
+    first = np.full(count, -1)
+    for rows in blocks(len(codes)):
+        new = np.flatnonzero(first[codes[rows]] < 0)[::-1]
+        first[codes[rows][new]] = rows.start + new
     return first
 
 

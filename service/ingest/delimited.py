@@ -98,6 +98,7 @@ def _read_quickly(payload: Payload, origin: Origin, width: int, context: Context
         odd[row.number - 1] = next(_rows([row.text], origin.separator or ","), [])
         return "skip"
 
+    roomy = size(payload) <= _ROOMY
     names = [str(index) for index in range(width)]
     parts: list[list[Cells]] = [[] for _ in names]
     if size(payload) < 2**20:  # Arrow refuses a lone line that has no end
@@ -117,9 +118,9 @@ def _read_quickly(payload: Payload, origin: Origin, width: int, context: Context
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ):
             for column, block in zip(parts, batch.columns, strict=True):
-                column.append(compacted(block) if size(payload) > _ROOMY else Cells.of(block))
+                column.append(Cells.of(block) if roomy else compacted(block))
     columns = [stacked(parts.pop(0)) for _ in names]
-    if size(payload) > _ROOMY:
+    if not roomy:
         pa.default_memory_pool().release_unused()
     if odd:
         _check_width(odd.values(), len(odd) + len(columns[0]), payload, context)

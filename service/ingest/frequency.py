@@ -57,7 +57,7 @@ def locate(body: Body, timeline: Timeline, calendar: Calendar, snap: Snap | None
     times = timeline.times
     positions = calendar.positions(times)
     ahead = seconds(times) - seconds(calendar.times(positions))
-    if not ahead.any() or context.options.aggregate:
+    if context.options.aggregate or not ahead.any():
         return positions
     if snap == "nearest":
         positions += np.rint(ahead / calendar.step_seconds).astype(np.int64)

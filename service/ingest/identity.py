@@ -34,8 +34,9 @@ def identify(body: Body, names: list[str], context: Context) -> Identity:
         return Identity(np.zeros(len(table), np.uint8), 1, {})
     keys = [_key(body, name, context) for name in names]
     codes, count = grouped(keys)
-    codes, used = renumbered(codes, count)
-    count = int(used.sum())
+    if keys[0] is not table.columns[names[0]].distinct[1]:  # filling down has left the blank unused
+        codes, used = renumbered(codes, count)
+        count = int(used.sum())
     check_limit(count, context.limits, "max_series", "series")
     rows = first_rows(codes, count)
     values = {

@@ -38,7 +38,7 @@ class Layout(BaseModel):
     date_order: DateOrder | None = None  # as the file settled it
     decimal: Decimal | None = None
     separator: str | None = None
-    constants: dict[str, str] = {}  # id columns that had one value, which later rows may not change
+    constants: dict[str, str] = {}  # columns left out for having one value, which more rows may not change
     sole_id: str | None = None  # the series that rows without an id belong to
     snap: Snap | None = None  # how times off the grid, like a month's last trading day, find their period
     covered: int | None = None  # when empty periods are zeros: the last position that any upload has reached

@@ -18,6 +18,7 @@ from tempocast.service.ingest.errors import IngestError, check_limit, quoted
 Payload = bytes | Path
 
 CHUNK = 1 << 20
+DAMAGE = (EOFError, RuntimeError, ValueError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
@@ -63,9 +64,9 @@ def unpacked(payload: Payload, context: Context, scratch: ExitStack) -> Payload:
                 if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
                     with archive.open(_largest_member(archive, context)) as member:
                         payload = spooled(chunks(member), context, scratch)
-        if head(payload, 4) == b"PK\x03\x04":
-            _check_workbook_size(payload, context)
-    except (EOFError, RuntimeError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except IngestError:
+        raise
+    except DAMAGE as error:
         raise IngestError(f"The compressed file is damaged, cut short or locked ({error}). Send it again.") from error
     return payload
 
@@ -87,13 +88,3 @@ def _largest_member(archive: zipfile.ZipFile, context: Context) -> zipfile.ZipIn
     if names[1:]:
         context.leave_out(f"files {quoted(names[1:])}", f"only {quoted(names[:1])} was read; sheet names another")
     return members[0]
-
-
-def _check_workbook_size(payload: Payload, context: Context) -> None:
-    """Counts the real bytes, since an archive can misstate them."""
-    with opened(payload) as file, zipfile.ZipFile(file) as archive:
-        total = sum(info.file_size for info in archive.infolist())
-        for limit in ("max_expanded_bytes", "max_document_bytes"):
-            check_limit(total, context.limits, limit, "bytes in the workbook after decompression")
-        if damaged := archive.testzip():
-            raise zipfile.BadZipFile(f"bad checksum of {damaged}")

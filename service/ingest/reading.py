@@ -8,6 +8,7 @@ import numpy as np
 from tempocast.models.calendar import Calendar
 from tempocast.service.ingest.account import report
 from tempocast.service.ingest.body import Body, find_body
+from tempocast.service.ingest.cells import as_seen
 from tempocast.service.ingest.codes import Codes
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.coverage import with_coverage
@@ -16,7 +17,9 @@ from tempocast.service.ingest.formats import file_table, json_table
 from tempocast.service.ingest.frequency import choose_calendar, locate
 from tempocast.service.ingest.grid import Grid, Placement
 from tempocast.service.ingest.identity import JOINER, Identity, identify
+from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.layout import ID, TARGET, TIME, Layout, Roles
+from tempocast.service.ingest.names import named_by
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.periods import stack_periods
 from tempocast.service.ingest.recast import cast_like
@@ -25,7 +28,7 @@ from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.time_column import joined, time_columns
 from tempocast.service.ingest.upload import Upload
 from tempocast.service.ingest.values import measure
-from tempocast.service.ingest.vocabulary import names_id
+from tempocast.service.ingest.vocabulary import ANNOTATION, names_id, words
 from tempocast.service.ingest.zones import known_zone, place_in_time
 
 
@@ -93,7 +96,7 @@ def _read(table: Table, context: Context) -> Upload:
         options=context.options,
         decimal=measured.decimal,
         separator=table.origin.separator,
-        constants=_constants(body.table, roles),
+        constants=_constants(body.table, roles, context),
         snap=snap,
     )
     grid = Grid(placement, measured, layout.fills_zeros, context)
@@ -125,10 +128,13 @@ def _roles(body: Body, time: list[str], cast: Cast) -> Roles:
     return Roles(time=tuple(time), id=tuple(cast.ids), target=tuple(cast.targets), ignored=ignored)
 
 
-def _constants(table: Table, roles: Roles) -> dict[str, str]:
+def _constants(table: Table, roles: Roles, context: Context) -> dict[str, str]:
     """With one store and many items, the store is left out of the ids. Rows of a second store must not merge in."""
-    named = [name for name in roles.ignored if names_id(name) and len(table.columns[name].distinct[0]) == 1]
-    return {name: text for name in named if (text := table.columns[name].at([0])[0])}
+    unwanted = named_by("ignore", table, context)
+    names = [name for name in roles.ignored if name not in unwanted and ANNOTATION.isdisjoint(words(name))]
+    firsts = {name: table.columns[name].at([0])[0] for name in names}
+    labels = {name: text for name, text in firsts.items() if text and (names_id(name) or kind_of(text) is Kind.TEXT)}
+    return {name: as_seen(text) for name, text in labels.items() if len(table.columns[name].distinct[0]) == 1}
 
 
 def _series(identity: Identity, cast: Cast, present: Codes, context: Context) -> tuple[list[str], dict[str, list[str]]]:

@@ -15,7 +15,7 @@ from tempocast.service.ingest.vocabulary import names_id
 
 def cast_like(layout: Layout, body: Body, stacked: bool, context: Context) -> Cast:
     table, roles = body.table, layout.roles
-    _check_constants(table, layout)
+    _check_constants(table, layout, named_by("ignore", table, context))
     ids = _ids(table, layout, context)
     covariates = found(table, [column.name for column in layout.columns])
     targets: dict[str, str | None] = dict(found(table, roles.target))
@@ -81,13 +81,13 @@ def _check_no_new_id(table: Table, strangers: list[str]) -> None:
             raise IngestError(f"{message} Otherwise leave it out with ignore.", column=name, option="id")
 
 
-def _check_constants(table: Table, layout: Layout) -> None:
+def _check_constants(table: Table, layout: Layout, ignored: list[str]) -> None:
     for name, column in found(table, layout.constants).items():
         texts, codes = table.columns[column].distinct
         for code, text in enumerate(texts.to_pylist()):
-            if text and text != layout.constants[name]:
+            if text and text != layout.constants[name] and column not in ignored:
                 problem = (
                     f"is new. All rows so far had {quoted([layout.constants[name]])}, so the column is not part "
-                    "of the series' ids. Upload the whole dataset again, with it in id."
+                    "of the series' ids. Upload the whole dataset again with it in id, or leave it out with ignore."
                 )
                 raise table.bad_cell(column, int((codes == code).argmax()), problem, option="id")

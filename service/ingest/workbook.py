@@ -1,18 +1,25 @@
-"""Excel and OpenDocument workbooks -> a sheet."""
+"""Excel workbooks -> a sheet."""
 
 import datetime
+import re
+import zipfile
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit, quoted
 from tempocast.service.ingest.header import holds_series
-from tempocast.service.ingest.payload import Payload, opened
+from tempocast.service.ingest.payload import DAMAGE, Payload, chunks, head, opened
 from tempocast.service.ingest.table import Origin, Sheet
+
+_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,18})""")
+_BYTES_PER_CELL = 8  # the least that an empty one takes
 
 
 def read_workbook(payload: Payload, context: Context) -> Sheet:
     try:
+        if head(payload, 2) == b"PK":
+            _check_size(payload, context)
         with opened(payload) as file, CalamineWorkbook.from_filelike(file) as book:
             if name := _named_sheet(book.sheet_names, context):
                 return _sheet(book, name, context)
@@ -21,7 +28,9 @@ def read_workbook(payload: Payload, context: Context) -> Sheet:
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
             ]
-    except CalamineError as error:
+    except IngestError:
+        raise
+    except (CalamineError, *DAMAGE) as error:
         raise IngestError(f"The workbook cannot be opened ({error}). Save it again, without a password.") from error
     likely = sheets if len(sheets) == 1 else [sheet for sheet in sheets if holds_series(sheet)]
     if len(likely) != 1:
@@ -30,6 +39,30 @@ def read_workbook(payload: Payload, context: Context) -> Sheet:
     if others := [sheet.origin.sheet or "" for sheet in sheets if sheet is not likely[0]]:
         context.leave_out(f"sheets {quoted(others)}", "no table of times and numbers")
     return likely[0]
+
+
+def _check_size(payload: Payload, context: Context) -> None:
+    """Calamine allocates the whole rectangle up to the farthest cell, and ends the process if it cannot."""
+    with opened(payload) as file, zipfile.ZipFile(file) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise IngestError("This kind of workbook is not read. Save it as xlsx or CSV.")
+        total = sum(info.file_size for info in archive.infolist())
+        for limit in ("max_expanded_bytes", "max_document_bytes"):
+            check_limit(total, context.limits, limit, "bytes in the workbook after decompression")
+        for info in archive.infolist():
+            height, width, earlier = 0, 0, b""
+            with archive.open(info) as member:
+                for chunk in chunks(member):
+                    if addresses := _ADDRESS.findall(earlier[-64:] + chunk):
+                        columns, rows = map(set, zip(*addresses, strict=True))
+                        height, width = max(height, *map(int, rows)), max(width, *map(_column_number, columns))
+                    earlier = chunk
+            what = f"bytes for a sheet that spans {height:,} rows and {width:,} columns (is a cell astray?)"
+            check_limit(height * width * _BYTES_PER_CELL, context.limits, "max_document_bytes", what)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(26**place * (letter - ord("A") + 1) for place, letter in enumerate(reversed(letters.upper())))
 
 
 def _named_sheet(names: list[str], context: Context) -> str | None:
@@ -45,7 +78,12 @@ def _sheet(book: CalamineWorkbook, name: str, context: Context) -> Sheet:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     height, width = (index + 1 for index in sheet.end or (0, 0))
     check_limit(width, context.limits, "max_columns", "columns")
-    check_limit(height * width * 8, context.limits, "max_document_bytes", "bytes for the cells that the sheet spans")
+    check_limit(
+        height * width * _BYTES_PER_CELL,
+        context.limits,
+        "max_document_bytes",
+        "bytes for the cells that the sheet spans",
+    )
     rows = [[_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
     return Sheet.of(Origin("workbook", sheet=name), rows)
 

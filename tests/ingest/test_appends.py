@@ -81,6 +81,9 @@ def test_rows_of_another_shop_do_not_merge_into_the_first(read, refusal):
     assert read("date,y\n2024-01-03,5\n", one).ids == ["1"]
     items = read("store,item,date,y\n1,a,2024-01-01,1\n1,a,2024-01-02,2\n1,b,2024-01-01,1\n1,b,2024-01-02,1\n").layout
     assert refusal("store,item,date,y\n2,a,2024-01-02,5\n", items).fields["column"] == "store"
+    area = read("Area,date,y\nNorth,2024-01-01,1\nNorth,2024-01-02,2\n").layout
+    assert refusal("Area,date,y\nSouth,2024-01-02,5\n", area).fields["value"] == "South"
+    assert read("Area,date,y\nNord,2024-01-02,5\n", area, ignore="Area").ids == ["y"]
     none = read("date,y\n2024-01-01,1\n2024-01-02,2\n").layout
     assert refusal("store,date,y\nB,2024-01-02,5\n", none).fields["column"] == "store"
 

@@ -154,5 +154,12 @@ def test_past_a_limit_the_refusal_names_it(refusal, content, limit, most, status
     assert (limit in str(error), error.status) == (True, status)
 
 
+def test_a_stray_cell_in_a_sheets_far_corner_is_not_allocated(refusal):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Data=CELLS)))
+    book["Data"]["XFD1048576"] = "oops"
+    book.save(file := io.BytesIO())
+    assert "1,048,576 rows and 16,384 columns" in str(refusal(file.getvalue()))
+
+
 def test_centuries_of_seconds_are_not_allocated(refusal):
     assert "max_periods" in str(refusal("ds,y\n1024-01-01 00:00:00,1\n2024-01-01 00:00:01,2\n", freq="s"))
