@@ -18,18 +18,21 @@ POLL_SECONDS = 0.1
 
 
 def run(context: Context) -> int:
-    stopping, busy = threading.Event(), threading.Event()
+    stopping, busy = threading.Event(), threading.Lock()
     app = context.broker.celery
     sql_transport.Transport.polling_interval = POLL_SECONDS  # as a transport option it raises TypeError
 
     warnings.simplefilter("ignore", SecurityWarning)  # about root, which is no worse here than for the API
 
     def drain() -> None:
-        busy.set()
-        try:
+        with busy:
             work.drain(context, stopping)
-        finally:
-            busy.clear()
+
+    def leave_when_idle() -> None:
+        """Celery's own shutdown waits out two polls of the broker, for messages that a sweep would repeat anyway."""
+        stopping.wait()
+        with busy:
+            os._exit(0)
 
     def on_ready(**_: object) -> None:
         threading.Thread(target=Scheduler(context, stopping, busy).run, name="scheduler", daemon=True).start()
@@ -48,5 +51,6 @@ def run(context: Context) -> int:
         without_mingle=True,
         without_heartbeat=True,
     )
+    threading.Thread(target=leave_when_idle, name="leave", daemon=True).start()
     worker.start()
     return int(worker.exitcode or 0)

@@ -13,13 +13,13 @@ from tempocast.service.forecasting.context import Context
 
 TICK_SECONDS = 1.0
 TIDY_SECONDS = 5.0
-TIDY_PAUSE_SECONDS = 0.15  # longer than SQLite's longest sleep, so that a waiting writer gets its turn
+TIDY_PAUSE_SECONDS = 0.11  # longer than SQLite's longest sleep, so that a waiting writer gets its turn
 
 log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, context: Context, stopping: threading.Event, busy: threading.Event) -> None:
+    def __init__(self, context: Context, stopping: threading.Event, busy: threading.Lock) -> None:
         self._context, self._stopping, self._busy = context, stopping, busy
 
     def run(self) -> None:
@@ -40,7 +40,7 @@ class Scheduler:
 
     def _recover(self) -> float:
         # A busy worker looks for more jobs when it is done, so its messages would only pile up.
-        if work.recover(self._context) and not self._busy.is_set():
+        if work.recover(self._context) and not self._busy.locked():
             self._context.broker.wake()
         return TICK_SECONDS
 

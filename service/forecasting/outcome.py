@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tempocast.models.forecaster import Forecaster
 
 MOST_SKIPPED_IN_AN_ERROR = 100
+NOT_FINITE = "its forecast is not finite; look for an extreme value in its rows"
 
 
 Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
@@ -81,7 +82,7 @@ class Outcome:
             if is_finite:
                 self.served[name] = origin, values
             else:
-                self.skip(name, "its forecast is not finite; look for an extreme value in its rows")
+                self.skip(name, NOT_FINITE)
 
     def add_stored(self, name: str, origin: int, cells: bytes) -> None:
         self.served[name] = origin, np.frombuffer(cells, "<f8").reshape(-1, 1 + len(LEVELS))

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from tempocast.models.errors import DivergedError
 from tempocast.models.series import Panel, Series
 from tempocast.models.settings import ModelSettings
 from tempocast.service.forecasting import cells, forecasts, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.leases import Lease
-from tempocast.service.forecasting.outcome import Outcome, replay
+from tempocast.service.forecasting.outcome import NOT_FINITE, Outcome, replay
 from tempocast.service.forecasting.versions import promote
 from tempocast.service.ingest.layout import Layout
 from tempocast.service.store import catalog, chunks, datasets, jobs, versions
@@ -65,12 +66,15 @@ def _store_forecasts(
     loaded: list[tuple[Entry, Series]],
 ) -> None:
     """They carry the snapshot's stamps, so a series that has changed during the training is computed afresh."""
-    columns, done = stored.layout(dataset).columns, 0
+    columns, done, finite, infinite = stored.layout(dataset).columns, 0, 0, 0
     loaded = loaded[: context.settings.max_forecast_rows // forecaster.blueprint.horizon]
     for block in chunks.blocks(loaded, lambda item: len(item[1].y) + forecaster.blueprint.horizon):
         outcome = Outcome(forecaster.blueprint)
         replay(forecaster, outcome, [(e.name, forecaster.adopt(rows, columns), e.origin) for e, rows in block])
         served = [entry for entry, _ in block if entry.name in outcome.served]
         forecasts.store(context, version_id, dataset.generation_id, served, outcome)
-        done += len(block)
+        done, finite = done + len(block), finite + len(served)
+        infinite += sum(skip.reason == NOT_FINITE for skip in outcome.skipped)
         lease.report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / (len(loaded) + 1))
+    if infinite > finite:
+        raise DivergedError("Most forecasts of the trained model are not finite. Look for extreme values in the data.")

@@ -9,11 +9,15 @@ import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import numpy as np
 import pandas as pd
 import pytest
+
+from tempocast.service.forecasting.context import Context
+from tempocast.service.settings import Settings
 
 COMMAND = str(Path(sys.executable).with_name("tempocast"))
 PATIENCE = 120
@@ -110,6 +114,11 @@ class Server:
         self.api.close()
         self.process.send_signal(how)
         return self.process.wait(PATIENCE)
+
+    def context(self):
+        """For running use cases in the test's process, on this server's database."""
+        with mock.patch.dict(os.environ, self.environment, clear=True):
+            return Context(Settings())
 
     def workers(self):
         """The process ids of all that it has started."""

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from sqlalchemy import text
 
 
 def row(ds, unique_id="a", **cells):
@@ -181,3 +182,16 @@ def test_datasets_and_their_series_are_listed_in_pages_and_deleted(api, name, sa
     api.ok("DELETE", f"/v1/datasets/{name}a")
     api.refused(404, "GET", f"/v1/datasets/{name}a/observations")
     assert api.rows(name + "b")
+
+
+def test_the_storage_of_replaced_and_deleted_datasets_is_given_back(server, api, name, sales):
+    def unused_generations():
+        with database.read() as connection:
+            return connection.scalar(text("SELECT count(*) - (SELECT count(*) FROM datasets) FROM generations"))
+
+    database = server.context().database
+    for suffix, seed in (("a", 0), ("a", 1), ("b", 0)):
+        api.upload(name + suffix, sales(seed=seed))
+    api.ok("DELETE", f"/v1/datasets/{name}b")
+    api.eventually(lambda: unused_generations() == 0)
+    assert len(api.rows(name + "a")) == len(sales())

@@ -4,16 +4,12 @@ import pytest
 
 from tempocast.service.forecasting import forecasts
 from tempocast.service.forecasting.cache import OVERHEAD_BYTES, Cache
-from tempocast.service.forecasting.context import Context
-from tempocast.service.settings import Settings
 from tempocast.service.store import chunks
 
 
 @pytest.fixture
 def rows_read(server, shop, monkeypatch):
-    for name, value in server.environment.items():
-        monkeypatch.setenv(name, value)
-    context, spans_read, read = Context(Settings()), [], chunks.read
+    context, spans_read, read = server.context(), [], chunks.read
 
     def watched(connection, generation_id, spans, **options):
         spans_read.extend(spans)

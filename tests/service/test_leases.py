@@ -1,0 +1,39 @@
+"""Faults that no request can cause. The worker's use cases run here, on the database of a server without workers."""
+
+import threading
+
+import pytest
+
+from tempocast.models.errors import DivergedError
+from tempocast.service.forecasting import training, work
+from tempocast.service.forecasting.leases import Lease, StoppedError
+from tempocast.service.store import jobs
+
+
+@pytest.fixture
+def queued(own_server, sales):
+    api = own_server.start("--workers", "0")
+    api.upload("shop", sales(ids=["a"], days=20))
+    return api, own_server.context(), api.start_training("shop")
+
+
+def test_a_run_that_diverges_fails_its_job_and_is_never_served(queued, monkeypatch):
+    def diverge(*_):
+        raise DivergedError("The loss is not finite.")
+
+    api, context, job = queued
+    monkeypatch.setattr(training, "fit", diverge)
+    work.drain(context, threading.Event())
+    assert (api.job(job)["status"], api.job(job)["error"]) == ("failed", "The loss is not finite.")
+    assert "not finite" in api.refused(409, "GET", "/v1/models/shop/forecast")["detail"]
+
+
+def test_a_worker_that_wakes_after_its_lease_has_passed_on_commits_nothing(queued):
+    api, context, job = queued
+    with context.database.write() as connection:
+        frozen = Lease(context, jobs.claim(connection, seconds=-1), threading.Event())
+    assert work.recover(context)
+    work.drain(context, threading.Event())
+    with pytest.raises(StoppedError):
+        training.run(context, frozen)
+    assert (api.finish(job)["attempts"], api.ok("GET", "/v1/models/shop/versions")["total"]) == (2, 1)
