@@ -18,7 +18,7 @@ POLL_SECONDS = 0.1
 
 
 def run(context: Context) -> int:
-    stopping, busy = threading.Event(), threading.Lock()
+    busy = threading.Lock()
     app = context.broker.celery
     sql_transport.Transport.polling_interval = POLL_SECONDS  # as a transport option it raises TypeError
 
@@ -26,21 +26,21 @@ def run(context: Context) -> int:
 
     def drain() -> None:
         with busy:
-            work.drain(context, stopping)
+            work.drain(context)
 
     def leave_when_idle() -> None:
         """Celery's own shutdown waits out two polls of the broker, for messages that a sweep would repeat anyway."""
-        stopping.wait()
+        context.stopping.wait()
         with busy:
             os._exit(0)
 
     def on_ready(**_: object) -> None:
-        threading.Thread(target=Scheduler(context, stopping, busy).run, name="scheduler", daemon=True).start()
+        threading.Thread(target=Scheduler(context, busy).run, name="scheduler", daemon=True).start()
         work.warm_up()
 
     app.task(name=WORK)(drain)
     signals.worker_ready.connect(on_ready, weak=False)
-    signals.worker_shutting_down.connect(lambda **_: stopping.set(), weak=False)
+    signals.worker_shutting_down.connect(lambda **_: context.stopping.set(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps the process's own logging
     worker = app.Worker(
         hostname=f"tempocast-{os.getpid()}@{socket.gethostname()}",

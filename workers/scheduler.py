@@ -19,13 +19,13 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, context: Context, stopping: threading.Event, busy: threading.Lock) -> None:
-        self._context, self._stopping, self._busy = context, stopping, busy
+    def __init__(self, context: Context, busy: threading.Lock) -> None:
+        self._context, self._busy = context, busy
 
     def run(self) -> None:
         duties: list[Callable[[], float]] = [self._fire, self._recover, self._tidy]  # each says when it is next due
         due = dict.fromkeys(duties, 0.0)
-        while not self._stopping.wait(min(due.values()) - time.monotonic()):
+        while not self._context.stopping.wait(min(due.values()) - time.monotonic()):
             duty = min(due, key=due.__getitem__)
             try:
                 pause = duty()

@@ -26,7 +26,7 @@ class JobListing(Listing):
 
 async def awaited(context: Context, job: Job, seconds: float) -> Job:
     with anyio.move_on_after(seconds):
-        while job.finished_at is None:
+        while job.finished_at is None and not context.stopping.is_set():
             await anyio.sleep(POLL_SECONDS)
             job = await anyio.to_thread.run_sync(jobs.get, context, job.id)
     return job

@@ -49,6 +49,11 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
 
         from tempocast.service.api.app import create_app
 
+        class Server(uvicorn.Server):
+            async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+                context.stopping.set()  # requests that wait for a job answer now
+                await super().shutdown(sockets)
+
         config = uvicorn.Config(
             create_app(context),
             log_config=None,
@@ -62,4 +67,4 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
         sys.setswitchinterval(SWITCH_SECONDS)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         log.info("Serving %s, with its docs at %s/docs. Ctrl-C stops it.", address, address)
-        uvicorn.Server(config).run([listener])
+        Server(config).run([listener])

@@ -28,6 +28,7 @@ class Broker:
             task_publish_retry=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
+            worker_cancel_long_running_tasks_on_connection_loss=True,  # affects only acks_late; False warns
             worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,

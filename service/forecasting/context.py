@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ class Context:
         self.database = Database(settings.database)
         self.broker = Broker(settings.broker)
         self.background = ThreadPoolExecutor(1, "background")
+        self.stopping = threading.Event()  # the process has been asked to end
         sixteenth = settings.cache_bytes // 16
         self.cards: Cache[Card] = Cache(sixteenth)
         self.forecasters: Cache[Forecaster] = Cache(3 * sixteenth)

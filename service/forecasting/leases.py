@@ -22,15 +22,15 @@ class StoppedError(Exception):
 
 
 class Lease:
-    def __init__(self, context: Context, job: Record, stopping: threading.Event) -> None:
+    def __init__(self, context: Context, job: Record) -> None:
         self.job = job
-        self._context, self._stopping = context, stopping
+        self._context = context
         self._progress = 0.0
         self._lost = False
 
     def report(self, progress: float) -> None:
         """Cheap enough for every step of a training: the renewing thread does the writing."""
-        if self._lost or self._stopping.is_set():
+        if self._lost or self._context.stopping.is_set():
             raise StoppedError
         self._progress = max(self._progress, progress)
 

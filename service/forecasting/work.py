@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import threading
 
 from sqlalchemy.exc import OperationalError
 
@@ -25,14 +24,14 @@ def warm_up() -> None:
     importlib.import_module("tempocast.models.training")
 
 
-def drain(context: Context, stopping: threading.Event) -> None:
-    while not stopping.is_set():
+def drain(context: Context) -> None:
+    while not context.stopping.is_set():
         with context.database.write() as connection:
             job = jobs.claim(connection, seconds=context.settings.lease_seconds)
         if job is None:
             return
         log.info("job=%s model=%s started", job.id, job.model)
-        outcome = _attempt(context, Lease(context, job, stopping))
+        outcome = _attempt(context, Lease(context, job))
         log.info("job=%s model=%s %s", job.id, job.model, outcome)
 
 

@@ -1,7 +1,5 @@
 """Faults that no request can cause. The worker's use cases run here, on the database of a server without workers."""
 
-import threading
-
 import pytest
 
 from tempocast.models.errors import DivergedError
@@ -23,7 +21,7 @@ def test_a_run_that_diverges_fails_its_job_and_is_never_served(queued, monkeypat
 
     api, context, job = queued
     monkeypatch.setattr(training, "fit", diverge)
-    work.drain(context, threading.Event())
+    work.drain(context)
     assert (api.job(job)["status"], api.job(job)["error"]) == ("failed", "The loss is not finite.")
     assert "not finite" in api.refused(409, "GET", "/v1/models/shop/forecast")["detail"]
 
@@ -31,9 +29,9 @@ def test_a_run_that_diverges_fails_its_job_and_is_never_served(queued, monkeypat
 def test_a_worker_that_wakes_after_its_lease_has_passed_on_commits_nothing(queued):
     api, context, job = queued
     with context.database.write() as connection:
-        frozen = Lease(context, jobs.claim(connection, seconds=-1), threading.Event())
+        frozen = Lease(context, jobs.claim(connection, seconds=-1))
     assert work.recover(context)
-    work.drain(context, threading.Event())
+    work.drain(context)
     with pytest.raises(StoppedError):
         training.run(context, frozen)
     assert (api.finish(job)["attempts"], api.ok("GET", "/v1/models/shop/versions")["total"]) == (2, 1)

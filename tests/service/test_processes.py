@@ -3,6 +3,9 @@
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
 
 
 def is_alive(pid):
@@ -25,7 +28,11 @@ def test_data_models_and_queued_jobs_survive_restarts(own_server, sales, tempoca
     api.finish(queued[0])
     rows, forecast = api.rows("kept"), api.forecast("kept")
     interrupted = api.start_long_training("kept")
-    assert server.stop(signal.SIGINT) == 0
+    with httpx.Client(base_url=api.base_url, timeout=60, trust_env=False) as other, ThreadPoolExecutor() as pool:
+        waiting = pool.submit(other.post, "/v1/models/kept/train?wait=50")
+        api.eventually(lambda: api.ok("GET", "/v1/jobs?status=queued")["total"])
+        assert server.stop(signal.SIGINT) == 0
+        assert waiting.result().json()["status"] == "queued"
     assert not any(map(is_alive, server.workers()))
 
     api = server.start("--workers", "0")
