@@ -4,7 +4,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tempocast.service.api.problems import problem
-from tempocast.service.settings import Settings, is_loopback
+from tempocast.service.forecasting.context import Context
+from tempocast.service.settings import is_loopback
 
 BODY_LIMIT = "tempocast.body_limit"  # a route that takes rows sets this key of the scope: bytes, and their setting
 SMALL_BODY = 2**20, None
@@ -13,8 +14,8 @@ SMALL_BODY = 2**20, None
 class Guard:
     """Without keys, only pages of this very server may call it: a browser names any other in Host or Origin."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, context: Context) -> None:
+        self._app, self._settings = app, context.settings
         self._last_allowed: tuple[bytes, bytes | None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

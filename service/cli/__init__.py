@@ -9,6 +9,7 @@ import typer
 
 from tempocast.models.settings import ModelSettings
 from tempocast.service import sample as sample_data
+from tempocast.service.cli import keys, operations
 from tempocast.service.cli.options import fail, flags_of, from_flags, load_settings
 from tempocast.service.ingest.options import ReadOptions
 
@@ -19,6 +20,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(keys.app, name="keys")
+app.add_typer(operations.app)
 
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the SQLite files go.  [default: tempocast-data]")]
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, in
 
 from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Now, Query, Record
-from tempocast.service.store.tables import jobs
+from tempocast.service.store.job_tables import jobs
 
 ACTIVE = ("queued", "running")
 

@@ -1,6 +1,4 @@
-"""The tables. Ids are never reused, and instants are seconds since the epoch by the database's clock."""
-
-from typing import Any
+"""The tables of datasets and models."""
 
 from sqlalchemy import (
     JSON,
@@ -11,41 +9,18 @@ from sqlalchemy import (
     ForeignKey,
     Integer,
     LargeBinary,
-    MetaData,
     Table,
     Text,
     UniqueConstraint,
 )
-from sqlalchemy.schema import SchemaItem
 
 from tempocast.service.store.database import Now
-
-metadata = MetaData(
-    naming_convention={
-        "pk": "pk_%(table_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-    }
-)
-
-Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only a column declared INTEGER
-
-
-def _entity(name: str, *items: SchemaItem) -> Table:
-    created_at = Column("created_at", Double, nullable=False, default=Now())
-    return Table(name, metadata, Column("id", Id, primary_key=True), *items, created_at, sqlite_autoincrement=True)
-
-
-def _owner(name: str, *, primary_key: bool = False) -> Column[Any]:
-    key = ForeignKey(f"{name}s.id", ondelete="CASCADE")
-    return Column(f"{name}_id", Id, key, nullable=False, primary_key=primary_key, index=not primary_key)
-
+from tempocast.service.store.schema import Id, entity, metadata, owner
 
 # One upload and the appends to it. Nobody reads it until a dataset points at it.
-generations = _entity("generations", Column("held_until", Double, nullable=False))
+generations = entity("generations", Column("held_until", Double, nullable=False))
 
-datasets = _entity(
+datasets = entity(
     "datasets",
     Column("name", Text, nullable=False, unique=True),
     Column("generation_id", Id, ForeignKey("generations.id"), nullable=False, unique=True),
@@ -59,7 +34,7 @@ datasets = _entity(
 series = Table(
     "series",
     metadata,
-    _owner("generation", primary_key=True),
+    owner("generation", primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("name", Text, nullable=False),
     Column("start", BigInteger, nullable=False),
@@ -75,7 +50,7 @@ series = Table(
 chunks = Table(
     "chunks",
     metadata,
-    _owner("generation", primary_key=True),
+    owner("generation", primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("slot", BigInteger, primary_key=True),
     Column("start", BigInteger, nullable=False),
@@ -86,26 +61,26 @@ chunks = Table(
 receipts = Table(
     "receipts",
     metadata,
-    _owner("dataset", primary_key=True),
+    owner("dataset", primary_key=True),
     Column("key", Text, primary_key=True),
     Column("digest", Text, nullable=False),
     Column("created_at", Double, nullable=False, default=Now(), index=True),
 )
 
-models = _entity(
+models = entity(
     "models",
     Column("name", Text, nullable=False, unique=True),
-    _owner("dataset"),
+    owner("dataset"),
     Column("settings", JSON, nullable=False),
     Column("serving", Integer),  # a version's number
     Column("last_number", Integer, nullable=False, default=0),
     Column("revision", BigInteger, nullable=False, default=0),  # counts changes to this row
 )
 
-versions = _entity(
+versions = entity(
     "versions",
-    _owner("model"),
-    _owner("dataset"),
+    owner("model"),
+    owner("dataset"),
     Column("number", Integer),  # null until its job commits
     Column("lease", Text, nullable=False),  # of the attempt that made it
     Column("dataset_revision", BigInteger, nullable=False),
@@ -116,7 +91,7 @@ versions = _entity(
 artifacts = Table(
     "artifacts",
     metadata,
-    _owner("version", primary_key=True),
+    owner("version", primary_key=True),
     Column("card", Text, nullable=False),
     Column("weights", LargeBinary, nullable=False),
 )
@@ -125,35 +100,17 @@ artifacts = Table(
 forecasts = Table(
     "forecasts",
     metadata,
-    _owner("version", primary_key=True),
+    owner("version", primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("generation_id", Id, nullable=False),
     Column("revision", BigInteger, nullable=False),
     Column("cells", LargeBinary, nullable=False),
 )
 
-jobs = _entity(
-    "jobs",
-    Column("kind", Text, nullable=False),
-    Column("trigger", Text, nullable=False),
-    Column("model_id", Id, ForeignKey("models.id", ondelete="SET NULL"), index=True),
-    Column("model", Text, nullable=False),  # the name, which outlives the model
-    Column("arguments", JSON, nullable=False),
-    Column("status", Text, nullable=False, default="queued", index=True),
-    Column("progress", Double, nullable=False, default=0),
-    Column("error", Text),
-    Column("version", Integer),
-    Column("attempts", Integer, nullable=False, default=0),
-    Column("lease", Text),  # set only while running; new for every claim
-    Column("held_until", Double),
-    Column("started_at", Double),
-    Column("finished_at", Double),
-)
-
 schedules = Table(
     "schedules",
     metadata,
-    _owner("model", primary_key=True),
+    owner("model", primary_key=True),
     Column("cron", Text, nullable=False),
     Column("timezone", Text, nullable=False),
     Column("paused", Boolean, nullable=False),

@@ -6,7 +6,8 @@ from sqlalchemy import Connection, bindparam, delete, exists, insert, select, up
 
 from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Query, Record
-from tempocast.service.store.tables import artifacts, datasets, jobs, models, versions
+from tempocast.service.store.job_tables import jobs
+from tempocast.service.store.tables import artifacts, datasets, models, versions
 
 _versions = (
     select(versions, datasets.c.name.label("dataset"), (versions.c.number == models.c.serving).label("serving"))
