@@ -81,7 +81,7 @@ def fit(task: Task, shape: Shape, seed: int = 0) -> float:
     torch.manual_seed(seed)
     model = Model(task, shape)
     normalise_weights(model)
-    optimiser = Optimiser(model, Recipe(task.steps, rate=5e-3, matrix_rate=0.02, decay=0.0))
+    optimiser = Optimiser(model, Recipe(task.steps, rate=5e-3, matrix_rate=0.02))
     for step in range(task.steps):
         optimiser.set_pace(min((step + 1) / 20, 1, 1.5 * (1 - step / task.steps)) ** 2)
         task.loss(model, task.batch, task.length).backward()

@@ -37,6 +37,9 @@ class Blueprint(BaseModel):
     calendar: Calendar
     columns: tuple[Column, ...]  # the known ones first
     known: tuple[str, ...]
+    holidays: str | None
+    events: dict[str, tuple[str, ...]]
+    exclude: tuple[str, ...]
     seasons: tuple[int, ...]
     cycles: tuple[Cycle, ...]
     kernel_size: int | None  # this and `levels` are None without convolutions
@@ -57,12 +60,21 @@ class Blueprint(BaseModel):
         return receptive_field(self.kernel_size, self.levels) if self.kernel_size and self.levels else None
 
     @property
+    def known_columns(self) -> tuple[Column, ...]:
+        return self.columns[: len(self.known)]
+
+    @property
+    def occasion_width(self) -> int:
+        return 3 * (bool(self.holidays) + len(self.events))
+
+    @property
     def covariate_width(self) -> int:
-        return sum(map(encoded_width, self.columns))
+        """Inputs in all: those of holidays and events, then of the known columns, then of the others."""
+        return self.occasion_width + sum(map(encoded_width, self.columns))
 
     @property
     def known_width(self) -> int:
-        return sum(map(encoded_width, self.columns[: len(self.known)]))
+        return self.occasion_width + sum(map(encoded_width, self.known_columns))
 
     @property
     def calendar_width(self) -> int:

@@ -34,6 +34,17 @@ class Training(BaseModel):
     )
     series: int
     points: int
+    through: int = Field(description="The calendar position of the last value trained on.")
+
+
+class Verdict(BaseModel):
+    """Whether a model may replace the one that served when it was trained."""
+
+    accepted: bool
+    reason: str
+    sql: float | None = None
+    rival_sql: float | None = None
+    windows: int = 0
 
 
 class Card(BaseModel):
@@ -42,5 +53,6 @@ class Card(BaseModel):
     moments: list[tuple[float, float]] = Field(description="Mean and deviation of each encoded covariate.")
     widening: float = Field(1.0, description="Calibration: the factor on each quantile's distance from the median.")
     scores: Scores | None = None
+    verdict: Verdict | None = None
     notes: list[str] = []
     training: Training | None = None

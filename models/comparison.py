@@ -64,9 +64,9 @@ def entries(
             shape = sizing.balanced(
                 default,
                 settings,
-                lambda each: measure(each) <= size,
+                _at_most(measure, size),
                 WIDEST,
-                narrows_head=basis != "state",  # noqa: B023
+                narrows_head=basis != "state",
             )
             if shape is None:
                 least = measure(sizing.smallest(default, settings, narrows_head=basis != "state"))
@@ -77,6 +77,10 @@ def entries(
             fixed = settings.model_copy(update=exact | {"memory_budget": None, "state_budget": None})
             found.append(Entry(architecture=shape.architecture, size=size, used=measure(shape), settings=fixed))
     return found
+
+
+def _at_most(measure: Callable[[Blueprint], int], size: int) -> sizing.Fits:
+    return lambda blueprint: measure(blueprint) <= size
 
 
 def _usual_sizes(blueprint: Blueprint, basis: Basis) -> list[int]:

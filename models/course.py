@@ -1,18 +1,18 @@
 """The data that networks train on, and the two phases of their training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
 
 from tempocast.models import sampling, synthetic
-from tempocast.models.card import Card
-from tempocast.models.holdout import Holdout
+from tempocast.models.blueprint import Blueprint
 from tempocast.models.learner import Learner
 from tempocast.models.outlook import Lookout
 from tempocast.models.pool import WARM_UP, Pool
+from tempocast.models.preparation import Prepared
 from tempocast.models.recipe import Recipe
-from tempocast.models.series import Integers, Series
+from tempocast.models.series import Integers
 from tempocast.models.smoothers import Smoothers
 
 WARM_UP_STEPS = 15
@@ -24,31 +24,25 @@ Tick = Callable[[int], None]  # told how many of the planned steps have just bee
 
 
 class Course:
-    def __init__(
-        self,
-        card: Card,
-        series: Sequence[Series],
-        segment: int,
-        holdout: Holdout | None,
-        recipe: Recipe,
-        seed: int,
-        device: torch.device,
-    ) -> None:
+    def __init__(self, blueprint: Blueprint, data: Prepared, recipe: Recipe, seed: int, device: torch.device) -> None:
+        series, segment, holdout = data.series, data.segment, data.holdout
         self.recipe, self.random, self.device = recipe, np.random.default_rng(seed), device
         points = [int((~np.isnan(one.y)).sum()) for one in series]
         scarce = sum(max(min(count, segment) - WARM_UP, 0) for count in points) < 10 * recipe.prior_points
-        invented = synthetic.invent(card.blueprint, list(series), seed) if scarce else []
+        invented = synthetic.invent(blueprint, series, seed) if scarce else []
         self.shares = sampling.shares(points, len(invented), recipe)
         ends = np.array([one.stop - 1 for one in [*series, *invented]])
         cutoffs = ends.copy()
         if holdout:
             cutoffs[: len(series)] = holdout.cutoff
-        smoothers = Smoothers(card.blueprint, card.moments)
+        smoothers = Smoothers(blueprint, data.moments)
         self.pool = Pool(smoothers, [*series, *invented], segment, cutoffs, device)
-        self.lookout = Lookout(card.blueprint, smoothers.constants).to(device)
-        self.before, self.whole = self._crops(cutoffs), self._crops(ends)
+        self.lookout = Lookout(blueprint, smoothers.constants).to(device)
+        self.before = self._crops(cutoffs)
+        self.shares[len(series) :] *= recipe.late
+        self.whole = self._crops(ends)
         self.validation = sampling.validation_crops(self.pool, len(series), holdout, self.random) if holdout else []
-        windows = len(self.validation) / card.blueprint.horizon
+        windows = len(self.validation) / blueprint.horizon
         self.tolerance = TOLERANCE / max(windows, 1) ** 0.5
 
     def _crops(self, cutoffs: Integers) -> torch.Tensor:
@@ -62,7 +56,7 @@ class Course:
         interval = self.recipe.steps // CHECKS
         best, kept, kept_steps = np.inf, learner.average, 0
         for done in range(1, interval * CHECKS + 1):
-            learner.optimiser.set_pace(min(done / WARM_UP_STEPS, 1))
+            learner.optimiser.set_pace(min(done / WARM_UP_STEPS, 1), self.recipe.decay_at(done))
             learner.step()
             tick(1)
             if done % interval == 0:
@@ -82,12 +76,14 @@ class Course:
         """Train on all rows while the rate falls to zero, for a time in proportion to what validation accepted."""
         learner.crops.copy_(self.whole)
         steps = round(self.recipe.finish * learner.steps)
+        studied = [each.clone() for each in learner.weights]
         for done in range(steps):
-            learner.optimiser.set_pace(1 - done / steps)
+            learner.optimiser.set_pace(1 - done / steps, self.recipe.decay_at(learner.steps))
             learner.step()
             tick(1)
         tick(self.recipe.finishing_steps - steps)
         learner.steps += steps
+        torch._foreach_lerp_(learner.weights, studied, self.recipe.back)
 
 
 TRACE: list[float] = []

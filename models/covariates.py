@@ -3,17 +3,38 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tempocast.models.blueprint import encoded_width
-from tempocast.models.series import Column, Floats, Series
+from tempocast.models import occasions
+from tempocast.models.blueprint import Blueprint, encoded_width
+from tempocast.models.series import Column, Floats, Integers, Series
+from tempocast.models.settings import DATES
 
 MOST_CATEGORIES = 24
+UNSET = {"", "0", "-", "f", "false", "n", "no", "none", "off"}  # in a flag column of text
 
 
-def adopt(series: Series, source: tuple[Column, ...], target: tuple[Column, ...]) -> Series:
+def adopt(series: Series, source: tuple[Column, ...], blueprint: Blueprint) -> Series:
+    """A dataset's series as the model takes it."""
+    y = np.where(_excluded(series, source, blueprint), np.nan, series.y) if blueprint.exclude else series.y
+    return Series(series.start, y, _matched(series, source, blueprint.columns))
+
+
+def _excluded(series: Series, source: tuple[Column, ...], blueprint: Blueprint) -> NDArray[np.bool_]:
+    excluded = np.zeros(len(series.y), bool)
+    if ranges := tuple(filter(DATES.fullmatch, blueprint.exclude)):
+        excluded |= occasions.within(blueprint.calendar, ranges, np.arange(series.start, series.stop))
+    for column, values in zip(source, series.covariates.T, strict=True):
+        if column.name in blueprint.exclude:
+            unset = [code for code, text in enumerate(column.categories or ["0"]) if text.strip().lower() in UNSET]
+            excluded |= ~np.isnan(values) & ~np.isin(values, unset)
+    return excluded
+
+
+def _matched(series: Series, source: tuple[Column, ...], target: tuple[Column, ...]) -> Floats:
     """Match columns and categories by name. An absent column is blank; an unknown category gets a spare code."""
     if source == target:
-        return series
+        return series.covariates
     covariates = np.full((len(series.y), len(target)), np.nan)
     places = {column.name: place for place, column in enumerate(source)}
     for index, column in enumerate(target):
@@ -26,7 +47,7 @@ def adopt(series: Series, source: tuple[Column, ...], target: tuple[Column, ...]
             present = ~np.isnan(values)
             used, inverse = np.unique(values[present].astype(int), return_inverse=True)
             covariates[present, index] = np.array([ours.get(theirs[code], len(ours)) for code in used])[inverse]
-    return Series(series.start, series.y, covariates)
+    return covariates
 
 
 def commonest_categories(columns: tuple[Column, ...], series: Sequence[Series]) -> tuple[Column, ...]:
@@ -43,6 +64,18 @@ def commonest_categories(columns: tuple[Column, ...], series: Sequence[Series]) 
     return tuple(trimmed(index, column) for index, column in enumerate(columns))
 
 
+def inputs(blueprint: Blueprint, values: Floats, positions: Integers) -> Floats:
+    """The model's inputs from the values of its first columns (the known ones, or all) at these positions."""
+    encoded = encode(values, blueprint.columns[: values.shape[-1]])
+    return np.concatenate([occasions.inputs(blueprint, positions), encoded], axis=-1)
+
+
+def end_to_end(blueprint: Blueprint, series: Sequence[Series]) -> tuple[Floats, Integers]:
+    """The inputs and positions of several series' rows."""
+    positions = np.concatenate([np.arange(one.start, one.stop) for one in series])
+    return inputs(blueprint, np.concatenate([one.covariates for one in series]), positions), positions
+
+
 def encode(values: Floats, columns: tuple[Column, ...]) -> Floats:
     """(..., column) -> (..., input): a number stays, a category becomes indicators, and blanks stay NaN."""
     if all(column.categories is None for column in columns):
@@ -56,8 +89,7 @@ def encode(values: Floats, columns: tuple[Column, ...]) -> Floats:
     return np.concatenate(parts, axis=-1)
 
 
-def moments(series: Sequence[Series], columns: tuple[Column, ...]) -> list[tuple[float, float]]:
+def moments(series: Sequence[Series], blueprint: Blueprint) -> list[tuple[float, float]]:
     """Mean and deviation of each input. One that never varied gets deviation zero, and is ignored from then on."""
-    inputs = encode(np.concatenate([one.covariates for one in series]), columns)
-    present = [column[~np.isnan(column)] for column in inputs.T]
+    present = [column[~np.isnan(column)] for column in end_to_end(blueprint, series)[0].T]
     return [(float(each.mean()), float(each.std())) if len(each) and np.ptp(each) else (0.0, 0.0) for each in present]

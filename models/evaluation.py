@@ -1,7 +1,7 @@
 """Forecasts of the past, made through the serving path, and their errors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
@@ -19,11 +19,16 @@ if TYPE_CHECKING:
 class Backtest:
     actual: Floats  # (series, origin, step), NaN where there is nothing to judge
     deciles: Floats  # (series, origin, step, decile)
+    mean: Floats  # (series, origin, step)
     naive: Floats  # seasonal naive's deciles
     units: Floats  # (series,): seasonal naive's error before the first origin
 
-    def origins(self, chosen: slice) -> "Backtest":
-        return Backtest(self.actual[:, chosen], self.deciles[:, chosen], self.naive[:, chosen], self.units)
+    @property
+    def values(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.actual)))
+
+    def with_forecasts_of(self, other: "Backtest") -> "Backtest":
+        return replace(self, deciles=other.deciles, mean=other.mean)
 
 
 def _seasonal_changes(y: Floats, seasons: Sequence[int]) -> tuple[Floats, int]:
@@ -58,13 +63,15 @@ def backtest(
     """Forecast every series from each of the rising origins, advancing its state from one to the next."""
     horizon, seasons = forecaster.blueprint.horizon, forecaster.blueprint.seasons
     actual = np.full((len(series), len(origins), horizon), np.nan)
+    mean = np.zeros(actual.shape)
     deciles, naive = np.zeros((2, *actual.shape, len(DECILES)))
     states, fed = forecaster.empty(len(series)), [one.start for one in series]
     for window, origin in enumerate(origins):
         rows = [one.window(start, origin + 1) for one, start in zip(series, fed, strict=True)]
         states, fed = forecaster.advance(states, rows), [row.stop for row in rows]
         future = np.stack([forecaster.future(one, origin) for one in series])
-        deciles[:, window] = forecaster.predict(states, np.full(len(series), origin), future).quantiles()
+        forecast = forecaster.predict(states, np.full(len(series), origin), future)
+        deciles[:, window], mean[:, window] = forecast.quantiles(), forecast.mean
         for index, one in enumerate(series):
             past = one.window(max(one.start, origin - 20_000), origin + 1).y
             if not np.isnan(past).all():
@@ -73,7 +80,7 @@ def backtest(
         tick()
     units = np.array([naive_error(one.window(one.start, origins[0] + 1).y, seasons) for one in series])
     actual[units == 0] = np.nan
-    return Backtest(actual, deciles, naive, np.where(units > 0, units, 1.0))
+    return Backtest(actual, deciles, mean, naive, np.where(units > 0, units, 1.0))
 
 
 def pinball(errors: Floats) -> Floats:
@@ -94,7 +101,7 @@ def score(test: Backtest) -> Scores | None:
         return Errors(
             sql=np.nanmean(pinball(scaled), axis=(1, 2, 3)).mean(),
             mase=np.nanmean(np.abs(scaled[..., len(DECILES) // 2]), axis=(1, 2)).mean(),
-            coverage=inside.sum() / (~np.isnan(actual)).sum(),
+            coverage=inside.sum() / test.values,
         )
 
     windows = int((~np.isnan(test.actual).all(axis=2)).sum())

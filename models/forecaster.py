@@ -42,8 +42,8 @@ class Forecaster:
                 self._store(self._empty, member, torch.cat([state, output[:, None]], dim=1))
 
     def adopt(self, series: Series, columns: tuple[Column, ...]) -> Series:
-        """A dataset's series with this model's columns and category codes, as the other methods take it."""
-        return covariates.adopt(series, columns, self.blueprint.columns)
+        """A dataset's series with this model's columns, category codes and exclusions, as the other methods take it."""
+        return covariates.adopt(series, columns, self.blueprint)
 
     def empty(self, count: int) -> States:
         return self._empty.repeat(count)
@@ -96,7 +96,7 @@ class Forecaster:
             origins,
             steps,
             self.smoothers.profiles_ahead(states["smoothers"]),
-            covariates.encode(future, blueprint.columns[: len(blueprint.known)]),
+            covariates.inputs(blueprint, future, origins[:, None] + steps),
             phases(blueprint.calendar, blueprint.cycles, origins[:, None] + steps).astype(np.float32),
         )
         outlook = self.lookout(Ahead(*map(torch.tensor, facts)))

@@ -39,7 +39,7 @@ def shortest_history(horizon: int) -> int:
 
 
 def hold_out(series: Sequence[Series], horizon: int, segment: int) -> Holdout | None:
-    """Series end at their last value, and `segment` rows of each are trained on. None where a typical one is too short."""
+    """None where a typical series is too short. Each ends at its last value, and `segment` of its rows are pooled."""
     end = int(np.quantile([one.stop - 1 for one in series], 0.5, method="higher"))
     lengths = [end + 1 - one.start for one in series if one.start <= end < one.stop]
     length = int(np.quantile(lengths, 0.75))

@@ -35,5 +35,9 @@ def notes(card: Card, extent: Extent) -> list[str]:
 
 def _unvaried(card: Card) -> list[str]:
     owners = [column.name for column in card.blueprint.columns for _ in range(encoded_width(column))]
-    varied = {name for name, (_, deviation) in zip(owners, card.moments, strict=True) if deviation}
+    varied = {
+        name
+        for name, (_, deviation) in zip(owners, card.moments[card.blueprint.occasion_width :], strict=True)
+        if deviation
+    }
     return [column.name for column in card.blueprint.columns if column.name not in varied]

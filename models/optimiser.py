@@ -5,6 +5,9 @@ from torch import Tensor, nn
 
 from tempocast.models.recipe import Recipe
 
+import re
+
+EXEMPT = "bias|output"
 MOMENTUM = 0.9
 
 
@@ -18,9 +21,10 @@ class Optimiser:
         for name, each in network.named_parameters():
             inner = min(len(each), each[0].numel()) > 1 and "output" not in name
             (self.matrices if inner else others).append(each)
-        self.rate = others[0].new_zeros(())
+        self.decayed = [each for name, each in network.named_parameters() if not re.search(EXEMPT, name)]
+        self.rate, self.decay = others[0].new_zeros(()), others[0].new_zeros(())
         self.adam = torch.optim.AdamW(
-            others, self.rate, betas=(0.9, 0.98), weight_decay=recipe.decay, fused=True, capturable=self.rate.is_cuda
+            others, self.rate, betas=(0.9, 0.98), weight_decay=0, fused=True, capturable=self.rate.is_cuda
         )
         # All matrices are padded into one stack, wide side last, so that they share a few batched products.
         short, long = zip((1, 1), *(sorted(each.flatten(1).shape) for each in self.matrices), strict=True)
@@ -28,20 +32,22 @@ class Optimiser:
         self.update = torch.zeros_like(self.momentum)
         self.slots = [_slot(slab, each) for slab, each in zip(self.update, self.matrices, strict=True)]
 
-    def set_pace(self, share: float) -> None:
+    def set_pace(self, share: float, decay: float = 0.0) -> None:
+        """A share of the recipe's rates, and the weight decay for each unit of rate."""
         self.rate.fill_(share * self.recipe.rate)
+        self.decay.fill_(decay)
 
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients, and drop them."""
         nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        torch._foreach_mul_(self.decayed, 1 - self.rate * self.decay)
         self.adam.step()
         if self.matrices:
             torch._foreach_copy_(self.slots, [each.grad for each in self.matrices if each.grad is not None])
             self.momentum.lerp_(self.update, 1 - MOMENTUM)
             rate = self.rate * (self.recipe.matrix_rate / self.recipe.rate)
             torch.mul(_orthogonalised(self.update.lerp_(self.momentum, MOMENTUM)), rate, out=self.update)
-            torch._foreach_mul_(self.matrices, 1 - rate * self.recipe.decay)
             torch._foreach_sub_(self.matrices, self.slots)
         for each in self.parameters:
             each.grad = None

@@ -7,10 +7,11 @@ from tempocast.models.blueprint import STAGES, Blueprint
 from tempocast.models.calendar import Calendar
 from tempocast.models.covariates import MOST_CATEGORIES
 from tempocast.models.errors import ModelError
+from tempocast.models.occasions import holidays_of
 from tempocast.models.recipe import RECIPES
 from tempocast.models.seasons import default_cycles, default_seasons
 from tempocast.models.series import Column
-from tempocast.models.settings import Backbone, ModelSettings
+from tempocast.models.settings import DATES, Backbone, ModelSettings
 
 AUTO: tuple[Backbone, ...] = ("tcn", "lstm", "hybrid", "gru")  # the last keeps the least, so it sets the limit
 LARGEST_STATE = 2 << 20  # training holds a batch of receptive fields, and their gradients
@@ -50,6 +51,8 @@ def unsized(
     architecture: Backbone, settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...], extent: Extent
 ) -> Blueprint:
     """The defaults for this data, before any budget."""
+    if settings.holidays:
+        holidays_of(settings.holidays, range(0))  # refuses an unknown region
     stages, longest = STAGES[architecture], extent.longest
     known = tuple(dict.fromkeys(settings.known))
     seasons = default_seasons(calendar, longest) if settings.seasons is None else tuple(sorted(set(settings.seasons)))
@@ -59,8 +62,11 @@ def unsized(
         architecture=architecture,
         horizon=settings.horizon,
         calendar=calendar,
-        columns=_ordered(columns, known),
+        columns=_ordered(columns, known, settings),
         known=known,
+        holidays=settings.holidays,
+        events=settings.events,
+        exclude=settings.exclude,
         seasons=seasons,
         cycles=default_cycles(calendar, longest),
         kernel_size=(settings.kernel_size or 2) if "tcn" in stages else None,
@@ -84,12 +90,19 @@ def _trainable(blueprint: Blueprint) -> Blueprint:
     return blueprint
 
 
-def _ordered(columns: tuple[Column, ...], known: tuple[str, ...]) -> tuple[Column, ...]:
-    by_name = {
-        column.name: Column(column.name, column.categories and column.categories[:MOST_CATEGORIES])
-        for column in columns
-    }
-    if absent := [name for name in known if name not in by_name]:
-        choices = f"choose from {list(by_name)}" if by_name else "it has no covariate columns"
-        raise ModelError(f"`known` names {absent}, which the dataset does not have: {choices}.")
-    return (*[by_name.pop(name) for name in known], *by_name.values())
+def _ordered(columns: tuple[Column, ...], known: tuple[str, ...], settings: ModelSettings) -> tuple[Column, ...]:
+    """The known columns, then the others, but no flag of `exclude`."""
+    by_name = {column.name: column for column in columns}
+    flags = [name for name in settings.exclude if not DATES.fullmatch(name)]
+    for setting, names in {"known": known, "exclude": flags}.items():
+        if absent := [name for name in names if name not in by_name]:
+            choices = f"choose from {list(by_name)}" if by_name else "it has no covariate columns"
+            raise ModelError(f"`{setting}` names {absent}, which the dataset does not have: {choices}.")
+    for name, default in settings.defaults.items():
+        if name not in known:
+            raise ModelError(f"`defaults` names {name!r}, which is not in `known`.")
+        categories = by_name[name].categories
+        if default != "last" and isinstance(default, str) == (categories is None):
+            raise ModelError(f'The default of {name!r} must be "last" or {"text" if categories else "a number"}.')
+    names = [*known, *(name for name in by_name if name not in known and name not in flags)]
+    return tuple(Column(name, (each := by_name[name].categories) and each[:MOST_CATEGORIES]) for name in names)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tempocast.models import layout
 from tempocast.models.blueprint import Blueprint
-from tempocast.models.covariates import encode
+from tempocast.models.covariates import end_to_end
 from tempocast.models.evaluation import naive_error
 from tempocast.models.outlook import Ahead
 from tempocast.models.seasons import phases
@@ -50,8 +50,7 @@ class Pool:
         tails = [blank, *(one.window(max(one.start, one.stop - segment), one.stop) for one in series)]
         lengths = np.array([len(tail.y) for tail in tails])
         rows, _ = smoothers.advance(smoothers.empty(len(tails)), [blank, *series], lengths, training=True)
-        positions = np.concatenate([np.arange(tail.start, tail.stop) for tail in tails])
-        known = np.concatenate([tail.covariates[:, : len(blueprint.known)] for tail in tails])
+        inputs, positions = end_to_end(blueprint, tails)
 
         # For each series, as rows of the pool.
         self.first, self.last = lengths.cumsum()[:-1], lengths.cumsum()[1:] - 1
@@ -68,7 +67,7 @@ class Pool:
 
         self.features, self.summaries, self.profiles = put(rows.features), put(rows.summaries), put(rows.profiles)
         self.y, self.positions = put(rows.believed), put(positions)
-        self.known = put(encode(known, blueprint.columns[: len(blueprint.known)]))
+        self.known = put(inputs[:, : blueprint.known_width].copy())
         self.phases = put(phases(blueprint.calendar, blueprint.cycles, positions).astype(np.float32))
         self.units, self.bounds = put(np.array(units)), put(np.stack([self.first, self.earliest], axis=1))
         periods = np.repeat(smoothers.constants.periods, layout.PROFILES)

@@ -14,9 +14,11 @@ class Recipe:
     origins: int = 4  # in a crop
     stride: int = 4  # between origins; a power of two
     targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
-    rate: float = 3e-3
-    matrix_rate: float = 0.004
-    decay: float = 2.0
+    rate: float = 6e-3
+    matrix_rate: float = 0.009
+    decay: tuple[float, float] = (3.0, 0.3)  # at the first step and the last
+    late: float = 1.0
+    back: float = 0.0
     averaging: float = 0.95
     recency: float = 0.6  # below one, recent origins are drawn more often
     prior_points: int = 20_000  # the synthetic series weigh as much as this many real values
@@ -24,6 +26,10 @@ class Recipe:
     @property
     def finishing_steps(self) -> int:
         return round(self.finish * self.steps)
+
+    def decay_at(self, step: int) -> float:
+        """Weight decay eases off, so that validation, in choosing a step, chooses how much the network may learn."""
+        return float(self.decay[0] * (self.decay[1] / self.decay[0]) ** (step / self.steps))
 
 
 RECIPES: dict[Quality, Recipe] = {

@@ -1,9 +1,11 @@
 """What repeats on a calendar: seasons counted in steps, and cycles read from the clock."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tempocast.models.calendar import Calendar
 from tempocast.models.series import Floats, Integers
@@ -14,7 +16,7 @@ DAY = 86_400.0
 SECONDS: dict[Cycle, float] = {"hour": 3600.0, "day": DAY, "week": 7 * DAY, "month": 30.44 * DAY, "year": 365.25 * DAY}
 HARMONICS: dict[Cycle, int] = {"hour": 2, "day": 4, "week": 3, "month": 2, "year": 3}
 LONGEST_SEASON = 2016  # a week of five-minute steps; every step of a season is state that each series keeps
-PHASE_BLOCK = 256
+BLOCK = 256
 
 
 def default_seasons(calendar: Calendar, longest: int) -> tuple[int, ...]:
@@ -41,20 +43,27 @@ def default_cycles(calendar: Calendar, longest: int) -> tuple[Cycle, ...]:
 
 def phases(calendar: Calendar, cycles: tuple[Cycle, ...], positions: Integers) -> Floats:
     """How far through each cycle the positions lie, from 0 to 1: (*positions.shape, cycle)."""
-    if not cycles or not positions.size:
-        return np.zeros((*positions.shape, len(cycles)))
-    blocks, offsets = np.divmod(positions, PHASE_BLOCK)
+    return by_blocks(partial(_block_phases, calendar, cycles), positions, len(cycles))
+
+
+def by_blocks(block: Callable[[int, int], Floats], positions: Integers, width: int) -> Floats:
+    """Look positions up in fixed ranges, which `block` can cache: a trip through pandas costs more than a forecast."""
+    if not width or not positions.size:
+        return np.zeros((*positions.shape, width))
+    blocks, offsets = np.divmod(positions, BLOCK)
     first = int(blocks.min())
     used = np.bincount((blocks - first).ravel()) > 0
-    table = np.stack([_block_phases(calendar, cycles, first + int(block)) for block in np.flatnonzero(used)])
+    table = np.stack([block(start, start + BLOCK) for start in ((first + np.flatnonzero(used)) * BLOCK).tolist()])
     return np.asarray(table[(used.cumsum() - 1)[blocks - first], offsets])
 
 
-# Cached because a trip through pandas costs more than the forecast that needs it.
+def local_times(calendar: Calendar, positions: Integers) -> NDArray[np.datetime64]:
+    return calendar.times(positions).tz_localize(None).to_numpy().astype("datetime64[s]")
+
+
 @lru_cache(maxsize=1024)
-def _block_phases(calendar: Calendar, cycles: tuple[Cycle, ...], block: int) -> Floats:
-    positions = np.arange(block * PHASE_BLOCK, (block + 1) * PHASE_BLOCK)
-    clock = calendar.times(positions).tz_localize(None).to_numpy().astype("datetime64[s]")
+def _block_phases(calendar: Calendar, cycles: tuple[Cycle, ...], first: int, stop: int) -> Floats:
+    clock = local_times(calendar, np.arange(first, stop))
     units = {"hour": "h", "day": "D", "week": "W", "month": "M", "year": "Y"}
     columns = []
     for cycle in cycles:

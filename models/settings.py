@@ -1,8 +1,10 @@
 """What a user can choose about a model."""
 
+import re
+from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, FiniteFloat, model_validator
 
 Backbone = Literal["tcn", "lstm", "gru", "rnn", "hybrid", "lstm-tcn"]
 Architecture = Literal[Backbone, "auto"]
@@ -11,6 +13,24 @@ Device = Literal["auto", "cpu", "cuda"]
 Season = Annotated[int, Field(ge=2, le=20_000)]
 Budget = Annotated[ByteSize, Field(gt=0, le=2**40)]
 MOST_LEVELS = 12
+DATES = re.compile(r"(\d{4}-\d\d-\d\d)(?:/(\d{4}-\d\d-\d\d))?")
+
+
+def date_range(text: str) -> tuple[date, date]:
+    """The first and last day of "2020-03-01/2020-05-31", or of a single date."""
+    found = DATES.fullmatch(text)
+    if not found or found[1] > (found[2] or found[1]):
+        raise ValueError(f"{text!r} is not a date or a range of dates, such as 2020-03-01/2020-05-31")
+    return date.fromisoformat(found[1]), date.fromisoformat(found[2] or found[1])
+
+
+def _dates(text: str) -> str:
+    date_range(text)
+    return text
+
+
+Dates = Annotated[str, AfterValidator(_dates)]
+DatesOrColumn = Annotated[str, AfterValidator(lambda text: _dates(text) if DATES.match(text) else text)]
 
 
 class ModelSettings(BaseModel):
@@ -19,6 +39,16 @@ class ModelSettings(BaseModel):
     horizon: int = Field(ge=1, le=10_000, description="Steps to forecast.")
     architecture: Architecture = Field("tcn", description="`hybrid` is a TCN, then an LSTM; `auto` picks one.")
     known: tuple[str, ...] = Field((), description="Columns whose future values are known, such as a price.")
+    defaults: dict[str, FiniteFloat | str] = Field(
+        {}, description='What stands in for a known column\'s missing future: a value, or "last".'
+    )
+    holidays: str | None = Field(None, max_length=40, description='Learn the holidays of a country or region: "US-CA".')
+    events: dict[str, Annotated[tuple[Dates, ...], Field(min_length=1, max_length=1000)]] = Field(
+        {}, max_length=16, description='Learn your own events, past and coming: {"fair": ["2026-05-01/2026-05-03"]}.'
+    )
+    exclude: tuple[DatesOrColumn, ...] = Field(
+        (), max_length=1000, description="Treat as gaps: dates, ranges such as 2020-03-01/2020-05-31, or flag columns."
+    )
     quality: Quality = Field("standard", description="Trades training time for accuracy.")
     seed: int = Field(0, ge=0, lt=2**32)
     device: Device = Field("auto", description="Where to train. Any model serves on the CPU.")

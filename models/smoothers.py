@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tempocast.models import layout
 from tempocast.models.blueprint import Blueprint
 from tempocast.models.compiling import Record, cached, compiled
-from tempocast.models.covariates import encode
+from tempocast.models.covariates import end_to_end
 from tempocast.models.readouts import describe, summarise
 from tempocast.models.recursions import Constants, is_wild, observe, update_covariates
 from tempocast.models.seasons import SECONDS
@@ -61,12 +61,13 @@ class Smoothers:
             np.zeros((kept, layout.profile_width(self.blueprint))),
             np.zeros(kept),
         )
-        parts = _split(states)
+        parts, (inputs, positions) = _split(states), end_to_end(self.blueprint, series)
         _advance(
             *parts,
             np.concatenate([one.y for one in series], dtype=np.float64),
-            np.ascontiguousarray(encode(np.concatenate([one.covariates for one in series]), self.blueprint.columns)),
-            np.array([(one.start, len(one.y)) for one in series], np.int64),
+            np.ascontiguousarray(inputs),
+            positions,
+            np.array([len(one.y) for one in series], np.int64),
             emitted,
             self.constants,
             rows.features,
@@ -116,7 +117,8 @@ def _advance(
     all_covariates: Record,
     y: Floats,
     inputs: Floats,
-    extents: Integers,
+    positions: Integers,
+    lengths: Integers,
     emitted: Integers,
     constants: Constants,
     features: NDArray[np.float32],
@@ -128,9 +130,9 @@ def _advance(
     waves = np.zeros(layout.WAVES)
     for index in range(len(cores)):
         core, seasons, cycles, covariates = cores[index], all_seasons[index], all_cycles[index], all_covariates[index]
-        start, length = extents[index, 0], extents[index, 1]
+        length = lengths[index]
         for step in range(length):
-            fill_waves(start + step, constants.year, waves)
+            fill_waves(positions[row], constants.year, waves)
             if y[row] < 0:
                 core.negative = 1.0
             if math.isnan(y[row]) or is_wild(core, y[row]):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tempocast.models.blueprint import Blueprint
-from tempocast.models.covariates import encode
+from tempocast.models.covariates import inputs
 from tempocast.models.series import Floats, Series
 
 POINTS = 100_000
@@ -18,8 +18,9 @@ def invent(blueprint: Blueprint, real: list[Series], seed: int) -> list[Series]:
     models = [real[index] for index in random.integers(len(real), size=count)]
     rows = np.arange(length) + random.integers(1 << 20, size=(count, 1))
     covariates = np.stack([one.covariates[at % len(one.y)] for one, at in zip(models, rows, strict=True)])
+    positions = np.array([[one.start] for one in models]) + np.arange(length)
     signal = _signal(random, blueprint, count, length)
-    known = np.nan_to_num(encode(covariates, blueprint.columns)[..., : blueprint.known_width])
+    known = np.nan_to_num(inputs(blueprint, covariates[..., : len(blueprint.known)], positions))
     known = (known - known.mean(1, keepdims=True)) / (known.std(1, keepdims=True) + 1e-12)
     effects = random.normal(size=(count, 1, known.shape[-1])) * _sizes(random, count, 0.3, 4, share=0.6)[..., None]
     signal += (known * effects).sum(-1)

@@ -4,47 +4,49 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import torch
 
-from tempocast.models import calibration, covariates, sampling
+from tempocast.models import calibration, contest
 from tempocast.models.blueprint import Blueprint
 from tempocast.models.card import Card, Training
 from tempocast.models.course import Course
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import backtest, score
 from tempocast.models.forecaster import Forecaster
-from tempocast.models.holdout import Holdout, hold_out
 from tempocast.models.learner import Learner
 from tempocast.models.notes import notes
-from tempocast.models.planning import Extent, candidates, plan
+from tempocast.models.preparation import prepare
 from tempocast.models.recipe import RECIPES
-from tempocast.models.series import Panel, Series
+from tempocast.models.series import Panel
 from tempocast.models.settings import Device, ModelSettings
 
-JUDGED_WINDOWS = 2048
 MARGIN = 0.98  # `auto` changes its mind only for a gain beyond the noise of a seed
 
 
-@dataclass
-class Candidate:
+class Candidate(NamedTuple):
     """An architecture trained up to the cutoff."""
 
-    card: Card
     course: Course
     learners: list[Learner]
-    validation_loss: float = math.inf
+    forecaster: Forecaster
+    validation_loss: float
 
 
-def train(panel: Panel, settings: ModelSettings, progress: Callable[[float], None] = lambda _: None) -> Forecaster:
-    """`progress` is called often, with the share done. An exception from it ends the training."""
+def train(
+    panel: Panel,
+    settings: ModelSettings,
+    progress: Callable[[float], None] = lambda _: None,
+    rival: Forecaster | None = None,
+) -> Forecaster:
+    """`progress` is called often, with the share done; an exception from it ends the training.
+
+    With a rival, a model that is clearly worse than it raises `contest.RejectedError` before the final fit.
+    """
     began, device, recipe = time.perf_counter(), _device(settings.device), RECIPES[settings.quality]
-    blueprints, series, segment, extent = _prepare(panel, settings)
-    holdout, moments = hold_out(series, settings.horizon, segment), covariates.moments(series, blueprints[0].columns)
-    blueprints = blueprints if holdout else blueprints[:1]
-    members = [blueprint.members for blueprint in blueprints]
+    data = prepare(panel, settings)
+    members = [blueprint.members for blueprint in data.blueprints]
     planned, done = sum(members) * recipe.steps + max(members) * recipe.finishing_steps, 0
 
     def tick(steps: int = 0) -> None:
@@ -53,79 +55,61 @@ def train(panel: Panel, settings: ModelSettings, progress: Callable[[float], Non
         progress(done / planned)
 
     def study(blueprint: Blueprint) -> Candidate:
-        card = Card(blueprint=blueprint, moments=moments)
-        course = Course(card, series, segment, holdout, recipe, settings.seed, device)
-        candidate = Candidate(card, course, [course.study(tick) for _ in range(blueprint.members)])
-        _judge(candidate, series, holdout, tick)
-        return candidate
+        """Train, then, through the serving path, calibrate on the first held-out span and score on the second."""
+        course = Course(blueprint, data, recipe, settings.seed, device)
+        learners = [course.study(tick) for _ in range(blueprint.members)]
+        card = Card(blueprint=blueprint, moments=data.moments)
+        forecaster, scores = Forecaster(card, [learner.export() for learner in learners]), None
+        if data.holdout and data.judged:
+            judged = [forecaster.adopt(one, panel.columns) for one in data.judged]
+            validation = backtest(forecaster, judged, data.holdout.validation_origins, tick)
+            card.widening, scores = calibration.widening(validation), score(validation)
+            card.scores = score(backtest(forecaster, judged, data.holdout.scoring_origins, tick))
+        else:
+            card.widening = calibration.PRIOR
+        return Candidate(course, learners, forecaster, scores.sql if scores else math.inf)
 
-    with _seeded(settings.seed, device):
-        best = study(blueprints[0])
-        for challenger in map(study, blueprints[1:]):
+    with _session(settings.seed, device):
+        best = study(data.blueprints[0])
+        for challenger in map(study, data.blueprints[1:]):
             best = challenger if challenger.validation_loss < MARGIN * best.validation_loss else best
+        card = best.forecaster.card
+        if rival:
+            card.verdict = contest.judge(best.forecaster, rival, data.judged, panel.columns, data.holdout, tick)
+            if not card.verdict.accepted:
+                raise contest.RejectedError(card.verdict)
         for learner in best.learners:
             best.course.finish(learner, tick)
         networks = [learner.export() for learner in best.learners]
-    facts = Training(
+    card.notes = notes(card, data.extent)
+    card.training = Training(
         device=device.type,
         steps=sum(learner.steps for learner in best.learners),
         seconds=time.perf_counter() - began,
         peak_bytes=best.course.pool.nbytes + best.learners[0].peak_bytes,
-        series=extent.series,
-        points=extent.points,
+        series=data.extent.series,
+        points=data.extent.points,
+        through=data.through,
     )
     progress(1.0)
-    return Forecaster(best.card.model_copy(update={"training": facts, "notes": notes(best.card, extent)}), networks)
-
-
-def _prepare(panel: Panel, settings: ModelSettings) -> tuple[list[Blueprint], list[Series], int, Extent]:
-    """The blueprints to try; the series to train on, from first value to last; and the rows to pool of each."""
-    spans = np.array([_span(one) for one in panel.series], np.int64).reshape(-1, 3)
-    usable = np.flatnonzero(spans[:, 2])
-    if not len(usable):
-        raise ModelError("The dataset has no values of the target to learn from.")
-    lengths = spans[usable, 1] - spans[usable, 0]
-    extent = Extent(series=len(usable), longest=int(lengths.max()), points=int(spans[:, 2].sum()))
-    draft = plan(settings, panel.calendar, panel.columns, extent)
-    chosen, segment = sampling.choose(draft, lengths, np.random.default_rng(settings.seed))
-    series = [panel.series[index].window(*spans[index, :2].tolist()) for index in usable[chosen].tolist()]
-    blueprints = candidates(settings, panel.calendar, covariates.commonest_categories(panel.columns, series), extent)
-    return blueprints, [covariates.adopt(one, panel.columns, blueprints[0].columns) for one in series], segment, extent
-
-
-def _span(series: Series) -> tuple[int, int, int]:
-    """The start and stop of the rows from the first value to the last, and the number of values."""
-    observed = np.flatnonzero(~np.isnan(series.y)) + series.start
-    return (int(observed[0]), int(observed[-1]) + 1, len(observed)) if len(observed) else (0, 0, 0)
-
-
-def _judge(candidate: Candidate, series: list[Series], holdout: Holdout | None, tick: Callable[[], None]) -> None:
-    """Through the serving path: calibrate on the first held-out span, then score on the second."""
-    alive = [one for one in series if holdout and one.start <= holdout.cutoff < one.stop - 1]
-    if not holdout or not alive:
-        candidate.card.widening = calibration.PRIOR
-        return
-    judged = alive[:: 1 + len(alive) * len(holdout.validation_origins) // JUDGED_WINDOWS]
-    forecaster = Forecaster(candidate.card, [learner.export() for learner in candidate.learners])
-    validation = backtest(forecaster, judged, holdout.validation_origins, tick)
-    if scores := score(validation):
-        candidate.validation_loss = scores.sql
-    candidate.card.widening = calibration.widening(validation)
-    candidate.card.scores = score(backtest(forecaster, judged, holdout.scoring_origins, tick))
+    return Forecaster(card, networks)
 
 
 def _device(wanted: Device) -> torch.device:
     if wanted == "cuda" and not torch.cuda.is_available():
-        raise ModelError('`device` is "cuda", but this worker has no usable GPU. Use "auto" or "cpu".')
+        raise ModelError('`device` is "cuda", but there is no usable GPU here. Use "auto" or "cpu".')
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 @contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+def _session(seed: int, device: torch.device) -> Iterator[None]:
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
         torch.set_flush_denormal(True)  # fading gradients otherwise slow a CPU severalfold
         try:
             yield
+        except torch.OutOfMemoryError as error:
+            remedy = 'Lower `channels`, `levels` or `kernel_size`, free the GPU, or set `device` to "cpu".'
+            raise ModelError(f"The GPU ran out of memory. {remedy}") from error
         finally:
             torch.set_flush_denormal(False)

@@ -50,7 +50,9 @@ def test_stepping_one_row_at_a_time_equals_the_whole_pass(model):
     series = adopted(model)[7]
     state = model.empty(1)
     for position in range(series.start, series.origin + 1):
-        state = model.advance(np.frombuffer(state.tobytes(), model.state_dtype), [series.window(position, position + 1)])
+        state = model.advance(
+            np.frombuffer(state.tobytes(), model.state_dtype), [series.window(position, position + 1)]
+        )
     stepped = model.predict(state, np.array([series.origin]), model.future(series, series.origin)[None])
     assert_same(stepped, forecast(model, [series]))
 

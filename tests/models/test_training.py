@@ -117,7 +117,7 @@ def test_mean_and_in_between_quantiles_follow_the_distribution():
 
 def test_scores_of_a_worked_example():
     deciles = np.broadcast_to(np.arange(1.0, 10), (1, 1, 3, 9))
-    scores = score(Backtest(np.array([[[5, 10, np.nan]]]), deciles, deciles, np.array([2.0])))
+    scores = score(Backtest(np.array([[[5, 10, np.nan]]]), deciles, deciles[..., 4], deciles, np.array([2.0])))
     assert (scores.mase, scores.coverage, scores.sql) == pytest.approx((1.25, 0.5, (4 + 16.5) / 18))
 
 
