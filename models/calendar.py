@@ -26,6 +26,8 @@ _SPELLINGS = {
     "D": "d day days daily",
     "B": "b business businessday businessdays weekday weekdays workday workdays",
     "W": "w week weeks weekly",
+    "SMS": "sms semimonthly twicemonthly",
+    "SME": "sme sm",
     "MS": "ms m month months monthly",
     "ME": "me",
     "QS": "qs q quarter quarters quarterly",
@@ -39,7 +41,7 @@ _SECONDS = {"s": 1, "min": 60, "h": 3600}
 
 class _Step(NamedTuple):
     alias: str
-    unit: Literal["second", "day", "workday", "month"]
+    unit: Literal["second", "day", "workday", "half month", "month"]
     size: int  # units in a period
     label: int = 0  # a unit that gives its time to a period
     labelled_by_end: bool = False
@@ -56,8 +58,9 @@ class Calendar:
     timezone: str | None = None
     phase: int = 0  # units (seconds, days or months) by which the periods are moved: half past, the other week
     time_of_day: int = 0  # seconds, for daily and longer grids
-    day: int = 1  # of the month, for MS, QS and YS; shorter months use their last day
+    day: int = 1  # of the month, for SMS, MS, QS and YS; shorter months use their last day
     workdays: str = MONDAY_TO_FRIDAY  # for B, Monday first
+    second_day: int = 15  # of the month, for SMS
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "freq", self._step.alias)
@@ -79,7 +82,7 @@ class Calendar:
     def step_seconds(self) -> float:
         """The mean length of a step."""
         lengths = {"second": 1, "day": DAY, "workday": DAY * 7 / self.workdays.count("1"), "month": MEAN_MONTH}
-        return float(self._step.size * lengths[self._step.unit])
+        return float(self._step.size * lengths.get(self._step.unit, MEAN_MONTH / 2))
 
     def through(self, time: pd.Timestamp) -> "Calendar":
         """The grid of the same step that passes through `time`."""
@@ -105,6 +108,11 @@ class Calendar:
             ends = (units + 1).astype("datetime64[D]")
             workdays = np.busday_count(np.datetime64("0001-01-01"), ends, weekmask=self.workdays)
             return np.asarray(workdays - 1 - self._workdays_before_1970, dtype=np.int64)
+        if step.unit == "half month":
+            months = units.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+            first, second = (self._days(months, day).astype(np.int64) for day in self._two_days)
+            half = units > first if step.labelled_by_end else (units >= second) * 1 - (units < first)
+            return np.asarray(2 * months + half)
         if step.unit == "month":
             units = units.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
         lead = step.size - 1 if step.labelled_by_end else 0
@@ -123,9 +131,9 @@ class Calendar:
         if step.unit == "workday":
             days = np.busday_offset(np.datetime64("1970-01-01"), units, roll="forward", weekmask=self.workdays)
         elif step.unit == "month":
-            last = (units + 1).astype("datetime64[M]").astype("datetime64[D]") - 1
-            first = units.astype("datetime64[M]").astype("datetime64[D]")
-            days = last if step.labelled_by_end else np.minimum(first + (self.day - 1), last)
+            days = self._days(units, 31 if step.labelled_by_end else self.day)
+        elif step.unit == "half month":
+            days = self._days(units // 2, np.take(self._two_days, units % 2))
         else:
             days = units.astype("datetime64[D]")
         return self._localize(pd.DatetimeIndex(days.astype("datetime64[s]") + self.time_of_day))
@@ -153,6 +161,15 @@ class Calendar:
             if self.freq.lstrip("0123456789").startswith(letter):
                 return _count(total // size, name)
         return _count(total, "business day" if step.unit == "workday" else step.unit)
+
+    @property
+    def _two_days(self) -> tuple[int, int]:
+        return (15, 31) if self.labelled_by_end else (self.day, self.second_day)
+
+    @staticmethod
+    def _days(months: Integers, day: int | Integers) -> NDArray[np.datetime64]:
+        first, following = (each.astype("datetime64[M]").astype("datetime64[D]") for each in (months, months + 1))
+        return np.asarray(np.minimum(first + (day - 1), following - 1))
 
     @property
     def _workdays_before_1970(self) -> int:
@@ -189,15 +206,17 @@ def _parse_frequency(text: str) -> _Step:
     if match and match[2] == "m" and match[1] and text.strip().endswith("m"):  # "15m" is minutes, "3M" months
         name = "min"
     anchors = {"W": WEEKDAYS, "Q": MONTHS, "Y": MONTHS}.get(name[:1], ())
-    if not name or (anchor and anchor not in anchors) or (name == "B" and count > 1):
+    if not name or (anchor and anchor not in anchors) or (name in ("B", "SMS", "SME") and count > 1):
         raise ValueError(
-            f"'{text}' is not a frequency. Use s, min, h, D, B (business days), W, MS, ME, QS, QE, YS or YE, "
-            "with a count or an anchor where needed: 15min, 2W-MON, YE-MAR."
+            f"'{text}' is not a frequency. Use s, min, h, D, B (business days), W, SMS or SME (twice a month), "
+            "MS, ME, QS, QE, YS or YE, with a count or an anchor where needed: 15min, 2W-MON, YE-MAR."
         )
     if name in _SECONDS:
         return _clock_step(count * _SECONDS[name])
     if name == "B":
         return _Step("B", "workday", 1)
+    if name in ("SMS", "SME"):
+        return _Step(name, "half month", 1, 0, name == "SME")
     if name == "D":
         return _Step(_multiple(count, "D"), "day", count)
     if name == "W":  # as in pandas a week ends on its day, but nobody means that by Monday

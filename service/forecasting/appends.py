@@ -1,20 +1,23 @@
 """Adding and correcting cells: one transaction under the dataset's lock, which changes only data and revisions."""
 
 import hashlib
+import itertools
 from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 from sqlalchemy import Connection
 
-from tempocast.service.errors import ConflictError, ServiceError, TooLargeError
+from tempocast.service.errors import ConflictError, ServiceError
 from tempocast.service.forecasting import cells, stored
-from tempocast.service.forecasting.cells import Changes, Mode
+from tempocast.service.forecasting.cells import Changes
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.merging import Edit, Merger
+from tempocast.service.forecasting.merging import Merger, Mode
 from tempocast.service.forecasting.uploads import Receipt, WriteOptions, receipt
+from tempocast.service.ingest.errors import check_limit
 from tempocast.service.ingest.options import Limits
 from tempocast.service.ingest.reading import read
-from tempocast.service.ingest.upload import Upload
+from tempocast.service.ingest.upload import Upload, tally
 from tempocast.service.store import catalog, chunks, datasets
 from tempocast.service.store.catalog import Entry
 from tempocast.service.store.database import Record
@@ -73,80 +76,61 @@ def _was_applied(connection: Connection, dataset: Record, key: str, digest: str)
 def _apply(connection: Connection, dataset: Record, upload: Upload, options: AppendOptions, limits: Limits) -> Changes:
     if options.mode == "add" and not upload.layout.sums:
         raise ServiceError("Only sums and counts can be added to. Use ?mode=replace.", option="mode")
-    merger = Merger(stored.layout(dataset), upload.layout, options.mode, dataset.revision + 1)
-    edits = _edits(connection, dataset, upload, everyone=merger.moves_the_end)
-    count = max([dataset.series, *(edit.entry.number + 1 for edit in edits)])
+    entries = _entries(connection, dataset, upload)
+    merger = Merger(entries, stored.layout(dataset), upload, options.mode, dataset.revision + 1)
     if not options.force:
-        _refuse_strays(connection, dataset, edits)
-    _check_size(dataset, merger, edits, count, limits)
-    periods, width, changed = dataset.periods, upload.cells.shape[1], False
-    spanned = ((index, merger.span(edit)) for index, edit in enumerate(edits))
-    for block in chunks.blocks(spanned, lambda item: (item[1].stop - item[1].start) * width):
-        olds = chunks.read(connection, dataset.generation_id, [span for _, span in block], covariates=width - 1)
-        results = ((index, merger.merge(edits[index], old)) for (index, _), old in zip(block, olds, strict=True))
-        merged = [(index, *result) for index, result in results if result]
+        _refuse_strays(connection, dataset, merger)
+    lengths, count = merger.new_stop - merger.new_start, dataset.series + int((merger.start == merger.stop).sum())
+    periods = dataset.periods + int((lengths - (merger.stop - merger.start)).sum())
+    check_limit(count, limits, "max_series", "series in the dataset with these rows")
+    check_limit(int(lengths.max(initial=0)), limits, "max_periods", "periods in one series with these rows")
+    check_limit(periods * upload.cells.shape[1], limits, "max_cells", "cells in the dataset with these rows")
+    periods, changed = dataset.periods, False
+    for block, spans in merger.blocks():
+        merged = list(merger.merge(block, stored.rows(connection, dataset, spans)))
         if merged and not options.dry_run:
             changed = True
-            periods += sum(_length(entry) - _length(edits[index].entry) for index, entry, *_ in merged)
-            new = [(entry, cells.source_ids(upload, i)) for i, entry, *_ in merged if entry.number >= dataset.series]
-            catalog.add(connection, dataset.generation_id, new)
-            catalog.change(connection, dataset.generation_id, [e for _, e, *_ in merged if e.number < dataset.series])
-            chunks.write(connection, dataset.generation_id, [(e.number, start, grid) for _, e, start, grid in merged])
+            periods += sum(new.stop - new.start - entries[i].stop + entries[i].start for i, new, _ in merged)
+            added = [(entry, cells.source_ids(upload, i)) for i, entry, _ in merged if entry.number >= dataset.series]
+            catalog.add(connection, dataset.generation_id, added)
+            catalog.change(connection, dataset.generation_id, [e for _, e, _ in merged if e.number < dataset.series])
+            chunks.write(connection, dataset.generation_id, [piece for _, _, piece in merged])
     if changed:
-        datasets.revise(connection, dataset, layout=upload.layout.model_dump_json(), series=count, periods=periods)
+        layout, arrived = upload.layout.model_dump_json(), dataset.arrived + merger.arrived
+        datasets.revise(connection, dataset, layout=layout, series=count, periods=periods, arrived=arrived)
     return merger.changes
 
 
-def _length(entry: Entry) -> int:
-    return entry.stop - entry.start
-
-
-def _edits(connection: Connection, dataset: Record, upload: Upload, *, everyone: bool) -> list[Edit]:
-    """The upload's series in its order, then any others that it affects."""
-    if everyone:
-        known = {entry.name: entry for entry in catalog.entries(connection, dataset.generation_id)}
-    else:
+def _entries(connection: Connection, dataset: Record, upload: Upload) -> list[Entry]:
+    """When the dataset's end moves, every series changes: it gains zeros, or its last period is now finished."""
+    if stored.layout(dataset).end == upload.layout.end:
         known = catalog.named(connection, dataset.generation_id, upload.ids)
-    edits, number = [], dataset.series
-    for name, rows, cleared in upload:
-        entry = known.pop(name, None)
-        if entry is None:
-            entry = Entry(number, name, rows.start, rows.start, None, 0, 0, 0)
-            number += 1
-        edits.append(Edit(entry, rows, cleared))
-    return edits + [Edit(entry, None, None) for entry in known.values()]
+    else:
+        known = {entry.name: entry for entry in catalog.entries(connection, dataset.generation_id)}
+    numbers = itertools.count(dataset.series)
+    given = zip(upload.ids, upload.starts.tolist(), strict=True)
+    own = [
+        known.pop(name) if name in known else Entry(next(numbers), name, at, at, None, 0, 0, 0) for name, at in given
+    ]
+    return [*own, *known.values()]
 
 
-def _refuse_strays(connection: Connection, dataset: Record, edits: list[Edit]) -> None:
+def _refuse_strays(connection: Connection, dataset: Record, merger: Merger) -> None:
     """One row in 2205 would become the point that its series is forecast from."""
-    calendar, totals = stored.layout(dataset).calendar, None
+    upload, calendar = merger.upload, merger.was.calendar
     near = max(STRAY_SECONDS / calendar.step_seconds, STRAY_PERIODS)
-    for entry, rows, _ in edits:
-        if rows is None or (_length(entry) and entry.start - near <= rows.start and rows.stop <= entry.stop + near):
-            continue
-        totals = totals or catalog.totals(connection, dataset.generation_id)
-        start, stop = totals.start, totals.start if totals.origin is None else totals.origin + 1
-        reach = max(near, STRAY_LENGTHS * max(stop - start, cells.values_in(rows)))
-        if rows.stop > stop + reach or rows.start < start - reach:
-            far, first, last = calendar.labels([rows.stop - 1 if rows.stop > stop + reach else rows.start, start, stop])
-            raise ServiceError(
-                f"Series {entry.name!r} has a row at {far}, far from the dataset's rows ({first} up to {last}). "
-                "Correct the time, or add ?force=true if it is right.",
-                option="force",
-            )
-
-
-def _check_size(dataset: Record, merger: Merger, edits: list[Edit], series: int, limits: Limits) -> None:
-    lengths = [stop - start for start, stop in map(merger.extent, edits)]
-    periods = dataset.periods + sum(lengths) - sum(_length(edit.entry) for edit in edits)
-    sizes = {
-        "max_series": (series, "series"),
-        "max_periods": (max(lengths, default=0), "periods in one series"),
-        "max_cells": (periods * (1 + len(merger.now.columns)), "cells"),
-    }
-    for limit, (size, unit) in sizes.items():
-        if size > getattr(limits, limit):
-            raise TooLargeError(
-                f"With these rows the dataset would have {size} {unit}, and the limit is {getattr(limits, limit)}. "
-                f"TEMPOCAST_LIMITS__{limit.upper()} raises it."
-            )
+    far = (merger.start == merger.stop) | (merger.first < merger.start - near) | (merger.after > merger.stop + near)
+    if not far.any():
+        return
+    totals = catalog.totals(connection, dataset.generation_id)
+    start, stop = totals.start, totals.start if totals.origin is None else totals.origin + 1
+    values, _, _ = tally(upload.cells[:, 0], merger.first, merger.bounds)
+    reach = (STRAY_LENGTHS * values.clip(stop - start)).clip(near)
+    late = merger.after > stop + reach
+    for index in np.flatnonzero(far & (late | (merger.first < start - reach)))[:1]:
+        time, first, last = calendar.labels([np.where(late, merger.after - 1, merger.first)[index], start, stop])
+        raise ServiceError(
+            f"Series {upload.ids[index]!r} has a row at {time}, far from the dataset's rows ({first} up to {last}). "
+            "Correct the time, or add ?force=true if it is right.",
+            option="force",
+        )

@@ -1,17 +1,15 @@
-"""Comparing and merging series cell by cell."""
+"""Comparing series cell by cell."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from tempocast.models.series import Column, Floats, Series
+from tempocast.service.ingest.codes import Mask
 from tempocast.service.ingest.layout import Layout
-from tempocast.service.ingest.upload import Mask, Upload
-
-Mode = Literal["replace", "add"]
+from tempocast.service.ingest.upload import Upload
 
 
 class Changes(BaseModel):
@@ -42,10 +40,6 @@ def grid(series: Series) -> Floats:
 
 def from_grid(start: int, cells: Floats) -> Series:
     return Series(start, cells[:, 0], cells[:, 1:])
-
-
-def values_in(series: Series) -> int:
-    return len(series.y) - int(np.count_nonzero(np.isnan(series.y)))
 
 
 def finished(series: Series, layout: Layout) -> Series:

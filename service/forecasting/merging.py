@@ -1,120 +1,112 @@
-"""Merging an upload's rows into stored series, cell by cell."""
+"""Merging an upload's rows into stored series, cell by cell, a block of series at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from tempocast.models.series import Floats, Series
+from tempocast.models.series import Floats, Integers, Series
 from tempocast.service.errors import ServiceError
-from tempocast.service.forecasting import cells
-from tempocast.service.forecasting.cells import Changes, Mode
+from tempocast.service.forecasting.cells import Changes
 from tempocast.service.ingest.layout import Layout
-from tempocast.service.ingest.upload import Mask
+from tempocast.service.ingest.upload import NEVER, Upload, tally
 from tempocast.service.store import chunks
 from tempocast.service.store.catalog import Entry
-from tempocast.service.store.chunks import Span
+from tempocast.service.store.chunks import Piece, Span
+
+Mode = Literal["replace", "add"]
 
 
-class Edit(NamedTuple):
-    entry: Entry  # empty, with start == stop, for a new series
-    rows: Series | None  # none when only the dataset's end has moved
-    cleared: Mask | None
-
-
-@dataclass
 class Merger:
-    was: Layout
-    now: Layout
-    mode: Mode | None
-    revision: int
-    changes: Changes = field(default_factory=Changes)
+    """`entries` are the upload's series in its order, then any others that it affects. A new one has no length."""
 
-    @property
-    def moves_the_end(self) -> bool:
-        """Then every series changes: it gains zeros, or its last period is now finished."""
-        return (self.was.covered, self.was.unfinished) != (self.now.covered, self.now.unfinished)
+    def __init__(self, entries: list[Entry], was: Layout, upload: Upload, mode: Mode | None, revision: int) -> None:
+        self.entries, self.was, self.upload, self.mode, self.revision = entries, was, upload, mode, revision
+        self.changes, self.arrived = Changes(), 0
+        facts = [(e.start, e.stop, NEVER if e.origin is None else e.origin) for e in entries]
+        self.start, self.stop, self.origin = start, stop, origin = np.array(facts, np.int64).reshape(-1, 3).T
+        # The rows given for each series lie at [first, after).
+        self.bounds = upload.bounds.take(np.arange(len(entries) + 1), mode="clip")
+        self.first = np.concatenate([upload.starts, stop[len(upload.ids) :]])
+        self.after = self.first + np.diff(self.bounds)
+        zeros_until = NEVER if upload.layout.covered is None else upload.layout.covered + 1
+        self.new_start, self.new_stop = np.minimum(start, self.first), np.maximum(stop, self.after).clip(zeros_until)
+        # [low, high) is what can change, and enough to find the new origin.
+        low = np.minimum(self.first, stop)
+        high = np.where(self.new_stop > stop, self.new_stop, np.maximum(self.after, start))
+        if was.end != upload.layout.end:
+            low, high = np.minimum(low, origin - 1), self.new_stop
+        if upload.cleared is not None:
+            low = np.where((self.first <= origin) & (origin < self.after), self.new_start, low)
+        low, high = chunks.whole_slots(low, high)
+        self.low, self.high = np.maximum(low, self.new_start), np.minimum(high, self.new_stop)
 
-    def extent(self, edit: Edit) -> tuple[int, int]:
-        """The series' start and stop after the edit."""
-        entry, rows = edit.entry, edit.rows or edit.entry
-        zeros_until = entry.stop if self.now.covered is None else self.now.covered + 1
-        return min(entry.start, rows.start), max(entry.stop, rows.stop, zeros_until)
+    def blocks(self) -> Iterator[tuple[slice, list[Span]]]:
+        spans = map(Span, (entry.number for entry in self.entries), self.low.tolist(), self.high.tolist())
+        done, width = 0, self.upload.cells.shape[1]
+        for block in chunks.blocks(spans, lambda span: (span.stop - span.start) * width):
+            yield slice(done, done := done + len(block)), block
 
-    def span(self, edit: Edit) -> Span:
-        """The whole slots that the edit can change, and enough rows to find the new origin."""
-        start, stop = self.extent(edit)
-        if edit.cleared is not None and edit.cleared[:, 0].any():
-            return Span(edit.entry.number, start, stop)
-        edges = list(self._edges(edit, start, stop))
-        low, high = chunks.whole_slots(min(edges), max(edges))
-        return Span(edit.entry.number, max(low, start), min(high, stop))
-
-    def _edges(self, edit: Edit, start: int, stop: int) -> Iterator[int]:
-        entry = edit.entry
-        if edit.rows:
-            yield from (edit.rows.start, edit.rows.stop)
-        if start < entry.start:
-            yield entry.start
-        if stop > entry.stop:
-            yield from (entry.stop, stop)
-        if self.moves_the_end:
-            yield from (entry.start if entry.origin is None else max(entry.origin - 1, entry.start), stop)
-
-    def merge(self, edit: Edit, stored: Series) -> tuple[Entry, int, Floats] | None:
-        """The series' new entry, and the start and new grid of its `span`. None if it stays as it is."""
-        entry, before = edit.entry, cells.grid(stored)
+    def merge(self, block: slice, stored: list[Series]) -> Iterator[tuple[int, Entry, Piece]]:
+        """The index, new entry and new cells of each series that changes."""
+        low, high, old_origin = self.low[block], self.high[block], self.origin[block]
+        edges = np.append(0, np.cumsum(high - low))
+        before = np.empty((edges[-1], self.upload.cells.shape[1]))
+        np.concatenate([series.y for series in stored], out=before[:, 0])
+        np.concatenate([series.covariates for series in stored], out=before[:, 1:])
         after = before.copy()
-        self._fill_zeros(edit, stored.start, after[:, 0])
-        if edit.rows:
-            self._overlay(edit, edit.rows, slice(edit.rows.start - stored.start, edit.rows.stop - stored.start), after)
-        touched = stored.start + np.flatnonzero(self.changes.count(before, after).any(axis=1))
-        merged = cells.from_grid(stored.start, after)
-        origin = cells.finished(merged, self.now).origin
-        if entry.origin is not None and not merged.start <= entry.origin < merged.stop:
-            origin = entry.origin if origin is None else max(origin, entry.origin)
-        if not len(touched) and origin == entry.origin and entry.start < entry.stop:
-            return None
-        start, stop = self.extent(edit)
-        is_correction = entry.origin is not None and (
-            start < entry.start or origin is None or origin < entry.origin or (touched <= entry.origin).any()
-        )
-        points = entry.points + cells.values_in(merged) - cells.values_in(stored)
-        corrected = self.revision if is_correction else entry.corrected
-        return (
-            Entry(entry.number, entry.name, start, stop, origin, points, self.revision, corrected),
-            merged.start,
-            after,
-        )
+        self._fill_zeros(block, edges, after[:, 0])
+        self._overlay(block, edges, after)
 
-    def _fill_zeros(self, edit: Edit, start: int, y: Floats) -> None:
-        """Periods that the series reaches for the first time, and that no row speaks of."""
-        if self.now.covered is None:
+        touched = np.flatnonzero(self.changes.count(before, after)) // after.shape[1]
+        earliest = np.append(touched, edges[-1])[np.searchsorted(touched, edges[:-1])] - edges[:-1] + low
+        points, _, origin = tally(after[:, 0], low, edges, self.upload.layout.unfinished)
+        origin = np.where((low <= old_origin) & (old_origin < high), origin, np.maximum(origin, old_origin))
+        gained = points - np.add.reduceat(~np.isnan(before[:, 0]), edges[:-1], dtype=np.int64)
+        self.arrived += int(gained.clip(0).sum())
+        changed = (earliest < high) | (origin != old_origin) | (self.start[block] == self.stop[block])
+        corrected = (earliest < np.minimum(high, old_origin + 1)) | (origin < old_origin)
+        corrected |= (old_origin != NEVER) & (self.new_start[block] < self.start[block])
+        facts = (self.new_start[block], self.new_stop[block], origin, gained, corrected, low, edges[:-1], edges[1:])
+        rows = np.column_stack([np.arange(block.start, block.stop), *facts])[changed].tolist()
+        for index, start, stop, last, more, is_correction, piece_start, begin, end in rows:
+            old = self.entries[index]
+            stamps = self.revision, self.revision if is_correction else old.corrected
+            entry = Entry(
+                old.number, old.name, start, stop, None if last == NEVER else last, old.points + more, *stamps
+            )
+            yield index, entry, (old.number, piece_start, after[begin:end])
+
+    def _fill_zeros(self, block: slice, edges: Integers, y: Floats) -> None:
+        """Periods that a series reaches for the first time, and that no row speaks of."""
+        if (covered := self.upload.layout.covered) is None:
             return
-        positions, entry = start + np.arange(len(y)), edit.entry
-        reached = entry.stop if self.was.covered is None else min(entry.stop, self.was.covered + 1)
-        empty = ((positions < entry.start) | (positions >= reached)) & (positions <= self.now.covered) & np.isnan(y)
-        if edit.rows:
-            empty &= (positions < edit.rows.start) | (positions >= edit.rows.stop)
-        y[empty] = 0
+        reached = self.stop if self.was.covered is None else np.minimum(self.stop, self.was.covered + 1)
+        facts = (self.start[block], reached[block], self.first[block], self.after[block], self.low[block] - edges[:-1])
+        start, reached, first, after, shift = np.repeat(facts, np.diff(edges), axis=1)
+        at = np.arange(len(y)) + shift
+        y[((at < start) | (at >= reached)) & ((at < first) | (at >= after)) & (at <= covered) & np.isnan(y)] = 0
 
-    def _overlay(self, edit: Edit, rows: Series, where: slice, grid: Floats) -> None:
-        given, target = cells.grid(rows), grid[where]
-        overlap = ~np.isnan(given[:, 0]) & ~np.isnan(target[:, 0])
+    def _overlay(self, block: slice, edges: Integers, grid: Floats) -> None:
+        layout, bounds = self.upload.layout, self.bounds[block.start : block.stop + 1]
+        rows, shift = slice(bounds[0], bounds[-1]), edges[:-1] - self.low[block]
+        places = np.arange(rows.start, rows.stop) + np.repeat(shift + self.first[block] - bounds[:-1], np.diff(bounds))
+        given, had = self.upload.cells[rows], grid[places]
+        merged = np.where(np.isnan(given), had, given)
+        overlap = ~np.isnan(given[:, 0] + had[:, 0])
         if self.mode == "add":
-            given[overlap, 0] += target[overlap, 0]
-            if np.isinf(given[:, 0]).any():
-                raise ServiceError(f"A sum in series {edit.entry.name!r} is too large for a 64-bit number.")
-        elif self.mode is None and self.now.options.aggregate and overlap.any():
-            (time,) = self.now.calendar.labels([rows.start + int(overlap.argmax())])
+            merged[overlap, 0] += had[overlap, 0]
+        elif self.mode is None and layout.options.aggregate and overlap.any():
+            place = places[overlap.argmax()]
+            series = int(np.searchsorted(edges, place, side="right")) - 1
+            name, (time,) = self.entries[block][series].name, layout.calendar.labels([place - shift[series]])
             raise ServiceError(
-                f"These rows fall in a period that series {edit.entry.name!r} already has a value for ({time}). Add "
+                f"These rows fall in a period that series {name!r} already has a value for ({time}). Add "
                 "?mode=replace if they are all the rows of their periods, or ?mode=add with an Idempotency-Key "
                 "header if they come on top of those sent before.",
                 option="mode",
-                choices=["replace", "add"] if self.now.sums else ["replace"],
+                choices=["replace", "add"] if layout.sums else ["replace"],
             )
-        np.copyto(target, given, where=~np.isnan(given))
-        if edit.cleared is not None:
-            target[edit.cleared] = np.nan
+        if self.upload.cleared is not None:
+            merged[self.upload.cleared[rows]] = np.nan
+        grid[places] = merged

@@ -1,6 +1,6 @@
 """Creating or replacing a dataset: written piece by piece where nobody reads, then published by one update."""
 
-from itertools import repeat
+from itertools import count, repeat
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.models import check_replacement
 from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.reading import read
-from tempocast.service.ingest.upload import Report, Upload
+from tempocast.service.ingest.upload import NEVER, Report, Upload, tally
 from tempocast.service.store import catalog, chunks, datasets, generations
 from tempocast.service.store.catalog import Entry
 from tempocast.service.store.database import Record
@@ -50,19 +50,20 @@ def put(context: Context, name: str, source: bytes | Path, options: WriteOptions
     upload = read(source, options.reading, context.settings.limits, replacing=stored.layout(old) if old else None)
     with context.database.read() as connection:
         old = datasets.find(connection, name)
-        changes = _compare(connection, old, upload, force=force)
+        changes, arrived = _compare(connection, old, upload, force=force)
         if old and not force:
             check_replacement(context, connection, old, upload.layout)
     is_repeat = old and not changes.total and (stored.layout(old), old.series) == (upload.layout, len(upload.ids))
     if not dry_run and not is_repeat:
-        _store(context, name, upload, compared=old, force=force)
+        _store(context, name, upload, arrived, compared=old, force=force)
     return receipt(name, upload, changes, dry_run=dry_run, created=old is None)
 
 
-def _compare(connection: Connection, old: Record | None, upload: Upload, *, force: bool) -> Changes:
+def _compare(connection: Connection, old: Record | None, upload: Upload, *, force: bool) -> tuple[Changes, int]:
+    """The changes, and the number of values of y where there were none."""
     changes = Changes(added=upload.cells.size - int(np.count_nonzero(np.isnan(upload.cells))))
     if old is None:
-        return changes
+        return changes, upload.report.values
     was, now = stored.layout(old), upload.layout
     new = {name: series for name, series, _ in upload} if was.calendar == now.calendar else {}
     values = values_kept = 0
@@ -84,16 +85,15 @@ def _compare(connection: Connection, old: Record | None, upload: Upload, *, forc
             f"them to /v1/datasets/{old.name}/observations. To replace the history all the same, add ?force=true.",
             option="force",
         )
-    return changes
+    return changes, upload.report.values - values_kept
 
 
-def _store(context: Context, name: str, upload: Upload, *, compared: Record | None, force: bool) -> None:
+def _store(context: Context, name: str, upload: Upload, arrived: int, *, compared: Record | None, force: bool) -> None:
     with context.database.write() as connection:
         generation_id = generations.add(connection)
     try:
         bounds, width = upload.bounds.tolist(), upload.cells.shape[1]
-        for block in chunks.blocks(range(len(upload.ids)), lambda index: (bounds[index + 1] - bounds[index]) * width):
-            entries = _entries(upload, block[0], block[-1] + 1)
+        for entries in chunks.blocks(_entries(upload), lambda entry: (entry.stop - entry.start) * width):
             pieces = [(e.number, e.start, upload.cells[bounds[e.number] : bounds[e.number + 1]]) for e in entries]
             with context.database.write() as connection:
                 _hold(connection, generation_id)
@@ -106,40 +106,24 @@ def _store(context: Context, name: str, upload: Upload, *, compared: Record | No
                 check_replacement(context, connection, old, upload.layout)
                 if compared is None or compared.generation_id != old.generation_id:  # another upload came between
                     _compare(connection, old, upload, force=False)
-            _publish(connection, name, old, upload, generation_id)
+            size = {"series": len(upload.ids), "periods": len(upload.cells)}
+            contents = {"generation_id": generation_id, "layout": upload.layout.model_dump_json(), **size}
+            if old is None:
+                datasets.add(connection, name, **contents)
+            else:
+                datasets.revise(connection, old, arrived=old.arrived + arrived, **contents)
     finally:
         with context.database.write() as connection:
             generations.discard(connection, generation_id)  # from here on only a dataset keeps it
 
 
-def _entries(upload: Upload, first: int, last: int) -> list[Entry]:
-    """Of the series [first, last), without a NumPy call for each."""
-    starts, edges = upload.starts[first:last], upload.bounds[first : last + 1] - upload.bounds[first]
-    stops = starts + np.diff(edges)
-    observed = np.flatnonzero(~np.isnan(upload.cells[upload.bounds[first] : upload.bounds[last], 0]))
-    counts = np.searchsorted(observed, edges)
-    ends = counts[1:]
-    if upload.layout.unfinished is not None:
-        ends = np.searchsorted(observed, edges[:-1] + np.minimum(stops, upload.layout.unfinished) - starts)
-    latest = np.append(observed, 0)[ends - 1] - edges[:-1] + starts
-    origins = np.where(ends > counts[:-1], latest, np.array(None))
-    facts = (column.tolist() for column in (starts, stops, origins, np.diff(counts)))
-    return list(map(Entry, range(first, last), upload.ids[first:last], *facts, repeat(0), repeat(0)))
+def _entries(upload: Upload) -> list[Entry]:
+    points, _, origins = tally(upload.cells[:, 0], upload.starts, upload.bounds, upload.layout.unfinished)
+    stops, origins = upload.starts + np.diff(upload.bounds), np.where(origins == NEVER, np.array(None), origins)
+    facts = (column.tolist() for column in (upload.starts, stops, origins, points))
+    return list(map(Entry, count(), upload.ids, *facts, repeat(0), repeat(0)))
 
 
 def _hold(connection: Connection, generation_id: int) -> None:
     if not generations.hold(connection, generation_id):
         raise ConflictError("The upload stalled for too long and was discarded. Send it again.")
-
-
-def _publish(connection: Connection, name: str, old: Record | None, upload: Upload, generation_id: int) -> None:
-    contents = {
-        "generation_id": generation_id,
-        "layout": upload.layout.model_dump_json(),
-        "series": len(upload.ids),
-        "periods": len(upload.cells),
-    }
-    if old is None:
-        datasets.add(connection, name, **contents)
-    else:
-        datasets.revise(connection, old, **contents)

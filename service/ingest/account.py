@@ -1,12 +1,10 @@
 """The report on a reading."""
 
-import numpy as np
-
 from tempocast.models.series import Floats, Integers
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.layout import Layout, Roles
 from tempocast.service.ingest.table import Table
-from tempocast.service.ingest.upload import Report
+from tempocast.service.ingest.upload import Report, tally
 
 _MOST = 100  # entries of a list
 
@@ -15,16 +13,9 @@ def report(
     table: Table, layout: Layout, roles: Roles, starts: Integers, bounds: Integers, y: Floats, context: Context
 ) -> Report:
     calendar, origin = layout.calendar, table.origin
-    valued = ~np.isnan(y)
-    firsts, lasts, spans = [], [], 0
-    for start, low, high in zip(starts.tolist(), bounds.tolist(), bounds[1:].tolist(), strict=False):
-        first, after = int(valued[low:high].argmax()), high - low - int(valued[low:high][::-1].argmax())
-        if valued[low + first]:
-            firsts.append(start + first)
-            lasts.append(start + after - 1)
-            spans += after - first
-    earliest, latest = calendar.labels([min(firsts), max(lasts)]) if firsts else (None, None)
-    count = int(np.count_nonzero(valued))
+    counts, *ends = tally(y, starts, bounds)
+    firsts, lasts = (positions[counts > 0] for positions in ends)
+    earliest, latest = calendar.labels([firsts.min(), lasts.max()]) if len(firsts) else (None, None)
     notes = list(context.notes)
     if layout.unfinished is not None:
         notes.append(
@@ -48,8 +39,8 @@ def report(
         series=len(starts),
         first=earliest,
         last=latest,
-        values=count,
-        gaps=spans - count,
+        values=int(counts.sum()),
+        gaps=int((lasts - firsts + 1).sum() - counts.sum()),
         left_out=context.left_out,
         notes=notes[:_MOST],
     )

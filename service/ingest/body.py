@@ -1,7 +1,6 @@
-"""The rows of data with their times, parted from the totals, notes and blank lines among and below them."""
+"""The rows of data with their times."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,10 @@ from tempocast.models.calendar import DAY, Calendar
 from tempocast.service.ingest.codes import Codes, Mask, ascending, renumbered
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.date_order import settled_times
-from tempocast.service.ingest.kinds import Kind, kind_of
+from tempocast.service.ingest.margins import account_for
 from tempocast.service.ingest.options import DateOrder
 from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.times import NOT_A_TIME, Precision, Stamps
-from tempocast.service.ingest.vocabulary import TOTAL
 
 _PERIOD_MONTHS = {Precision.MONTH: 1, Precision.QUARTER: 3, Precision.HALF: 6, Precision.YEAR: 12}
 
@@ -35,8 +33,8 @@ class Body:
 
 
 def find_body(table: Table, time: str, context: Context) -> Body:
-    stamps, order = settled_times(table, time, context)
-    codes = table.columns[time].distinct[1]
+    texts, codes = table.columns[time].nearly_distinct()
+    stamps, order = settled_times(table, time, texts, codes, context)
     wanted = stamps.valid
     if not wanted.any():
         raise table.bad_cell(time, int(np.argmax(table.columns[time].filled)), NOT_A_TIME)
@@ -44,7 +42,7 @@ def find_body(table: Table, time: str, context: Context) -> Body:
         context.leave_out(table.places(np.flatnonzero(coarse[codes])), "periods of another length; freq chooses them")
     keep = (wanted & ~coarse)[codes]
     if not wanted.all():
-        keep[_account_for(table, time, wanted[codes], context) :] = False
+        keep[account_for(table, time, wanted[codes], context) :] = False
     if not keep.all():
         codes, used = renumbered(codes[keep], len(wanted))
         table, stamps = table.select(keep), stamps[used]
@@ -52,64 +50,6 @@ def find_body(table: Table, time: str, context: Context) -> Body:
     _check_no_stray_year(body)
     _check_days_are_not_years(body)
     return body
-
-
-def _account_for(table: Table, time: str, timed: Mask, context: Context) -> int:
-    """Reports each row without a time, or refuses it if it looks like data. Gives the row at which the table ends."""
-    rows = np.flatnonzero(~timed)
-    rows = rows[
-        np.logical_or.reduce(
-            [cells.filled[rows] if len(rows) > 1000 else _filled(cells.at(rows)) for cells in table.columns.values()]
-        )
-    ]
-    end, last, written = len(table), len(timed) - 1 - int(np.argmax(timed[::-1])), set(rows.tolist())
-    reasons: dict[str, list[int]] = {}
-    names = list(table.columns)
-    for row, texts in _texts(table, rows):
-        label = texts[names.index(time)]
-        kinds = [kind_of(text) for name, text in zip(names, texts, strict=True) if text and name != time]
-        after_blank = row > 0 and not timed[row - 1] and row - 1 not in written
-        like_a_time = kind_of(label) is Kind.TIME or (bool(re.match(r"\d", label)) and len(label) < 30)
-        if table.origin.format in ("json", "parquet"):
-            reason = None
-        elif (
-            label
-            and all(text == name for name, text in zip(names, texts, strict=True) if text and name != time)
-            and (kinds or label == time)
-        ):
-            reason = "the header again"
-        elif TOTAL.search(label or " ".join(texts)) and kind_of(label) is not Kind.TIME:
-            reason = "totals"
-        elif row > last and not (like_a_time and Kind.NUMBER in kinds) and (label or len(set(kinds)) == 1):
-            reason = "below the table"
-        elif Kind.NUMBER in kinds or like_a_time:
-            reason = None
-        elif after_blank and label and kinds and timed[:row].any():
-            end = row
-            context.leave_out(f"{table.unit}s from {table.line(row)} on", "another table")
-            break
-        else:
-            reason = "a note"
-        if reason is None:
-            raise table.bad_cell(time, row, NOT_A_TIME)
-        reasons.setdefault(reason, []).append(row)
-    for reason, those in reasons.items():
-        context.leave_out(table.places(np.array(those)), reason)
-    if (blank := np.setdiff1d(np.flatnonzero(~timed[: min(last, end)]), rows)).size:
-        context.leave_out(table.places(blank), "empty")
-    return end
-
-
-def _filled(texts: list[str]) -> Mask:
-    return np.array([bool(text) for text in texts], bool)
-
-
-def _texts(table: Table, rows: Codes) -> Iterator[tuple[int, tuple[str, ...]]]:
-    for start in range(0, len(rows), 10_000):
-        block = rows[start : start + 10_000]
-        yield from zip(
-            block.tolist(), zip(*(cells.at(block) for cells in table.columns.values()), strict=True), strict=True
-        )
 
 
 def _other_periods(stamps: Stamps, context: Context) -> Mask:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tempocast.service.ingest.codes import Codes, Mask, narrowed, renumbered
+from tempocast.service.ingest.codes import Codes, Mask, evenly, narrowed, renumbered
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -42,6 +42,15 @@ class Cells:
             codes = merged[codes]
         return texts, self.spread(codes)
 
+    def nearly_distinct(self) -> tuple[pa.Array, Codes]:
+        """Like `distinct`, but may keep a few repeats: the times of one long series are slow to hash, for no gain."""
+        if self.codes is None and len(self) > 50_000 and len(self.texts[:20_000].unique()) > 19_900:
+            texts = pc.ascii_trim_whitespace(self.texts.fill_null("")).combine_chunks()
+            probe = texts.take(np.random.default_rng(0).choice(len(self), int(20 * len(self) ** 0.5), replace=False))
+            if len(probe.unique()) > len(probe) - 5 and pc.all(pc.string_is_ascii(texts)).as_py():
+                return texts, np.arange(len(texts), dtype=np.int32)
+        return self.distinct
+
     @cached_property
     def filled(self) -> Mask:
         lengths = pc.binary_length(pc.utf8_trim_whitespace(self.texts)).fill_null(0)
@@ -61,10 +70,10 @@ class Cells:
 
     def sample(self, size: int = 200) -> list[str]:
         """Texts that are not blank, from all over the column."""
-        texts = self.at(_evenly(len(self), size))
+        texts = self.at(evenly(len(self), size))
         if texts.count("") * 2 > len(texts):
             filled = np.flatnonzero(self.filled)
-            texts = self.at(filled[_evenly(len(filled), size)])
+            texts = self.at(filled[evenly(len(filled), size)])
         return [text for text in texts if text]
 
     def select(self, rows: slice | Mask) -> "Cells":
@@ -101,15 +110,8 @@ def as_seen(text: str) -> str:
 
 
 def _encoded(texts: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
-    # The times of one long series are in order, which is far quicker to see than to hash them.
-    if len(texts) > 10_000 and all(pc.all(pc.less(part[:-1], part[1:])).as_py() for part in (texts[:10_000], texts)):
-        return texts.combine_chunks(), np.arange(len(texts), dtype=np.int32)
     chunks = texts.dictionary_encode(null_encoding="encode").chunks
     if not chunks:
         return pa.array([], pa.string()), np.zeros(0, np.uint8)
     distinct = chunks[-1].dictionary
     return distinct, np.concatenate([narrowed(chunk.indices.to_numpy(), len(distinct)) for chunk in chunks])
-
-
-def _evenly(length: int, count: int) -> Codes:
-    return np.linspace(0, length - 1, min(count, length)).astype(np.int64)

@@ -55,3 +55,7 @@ def ascending(values: NDArray[np.int64]) -> NDArray[np.int64]:
 def blocks(length: int) -> list[slice]:
     """Slices that keep temporary arrays small."""
     return [slice(start, min(start + _BLOCK, length)) for start in range(0, length, _BLOCK)]
+
+
+def evenly(length: int, count: int) -> Codes:
+    return np.arange(length) if length <= count else np.linspace(0, length - 1, count).astype(np.int64)

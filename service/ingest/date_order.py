@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tempocast.models.calendar import DAY
-from tempocast.service.ingest.codes import ascending
+from tempocast.service.ingest.codes import Codes, ascending
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.options import DateOrder
 from tempocast.service.ingest.table import Table
@@ -16,9 +16,10 @@ _ENOUGH = 20_000  # distinct times to settle the order by
 _UNSETTLED = "may have the day or the month first, and no date settles it. Give date_order=dmy or date_order=mdy."
 
 
-def settled_times(table: Table, name: str, context: Context) -> tuple[Stamps, DateOrder | None]:
-    """The column's distinct times, and the order that they were read in if one mattered."""
-    texts, codes = table.columns[name].distinct
+def settled_times(
+    table: Table, name: str, texts: pa.Array, codes: Codes, context: Context
+) -> tuple[Stamps, DateOrder | None]:
+    """The times of a column's texts, and the order that they were read in if one mattered."""
     stored = context.options.date_order or (context.earlier.date_order if context.earlier else None)
     fixed = context.options.date_order or (stored if context.appending else None)
     stride = 1 + len(texts) // _ENOUGH

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import mmap
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import IO
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +17,7 @@ from tempocast.service.ingest.cells import Cells, compacted, stacked
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.kinds import Kind, kind_of
-from tempocast.service.ingest.payload import Payload, arrow_file, chunks, head, opened, size
+from tempocast.service.ingest.payload import Payload, opened
 from tempocast.service.ingest.table import Origin, Sheet
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the earlier: commas and spaces also occur inside values
@@ -25,8 +27,7 @@ _CELLS_PER_BYTE = 20  # padding short rows to a very long one must not multiply 
 
 
 def read_delimited(payload: Payload, encoding: str, context: Context) -> Sheet:
-    with io.TextIOWrapper(opened(payload), encoding="utf-8-sig") as text:
-        lines = _first_lines(text)
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(payload[: 4 << 20]), "utf-8-sig", "ignore"), _SAMPLE_LINES))
     try:
         separator = _given_separator(context) or max(SEPARATORS, key=lambda mark: _fit(lines, mark))
         origin = Origin("tsv" if separator == "\t" else "csv", encoding, separator)
@@ -35,18 +36,8 @@ def read_delimited(payload: Payload, encoding: str, context: Context) -> Sheet:
         widths = Counter(len(row) for row in _rows(lines[len(lines) // 3 :], separator) if row)
         return _read_quickly(payload, origin, max(widths, key=lambda w: (w > 1, widths[w]), default=1), context)
     except (csv.Error, pa.ArrowInvalid) as error:
-        raise IngestError(
-            f"The text cannot be split into fields ({str(error)[:200]}). Look for a quote that is never closed."
-        ) from error
-
-
-def _first_lines(text: IO[str]) -> list[str]:
-    lines: list[str] = []
-    length = 0
-    while len(lines) < _SAMPLE_LINES and length < 4 << 20 and (line := text.readline(4 << 20)):
-        lines.append(line)
-        length += len(line)
-    return lines
+        cause = f"The text cannot be split into fields ({str(error)[:200]})."
+        raise IngestError(f"{cause} Look for a quote that is never closed.") from error
 
 
 def _given_separator(context: Context) -> str | None:
@@ -58,9 +49,19 @@ def _given_separator(context: Context) -> str | None:
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    if separator == " ":
-        lines = (line.expandtabs().strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(_aligned(lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True)
+
+
+def _aligned(lines: Iterable[str]) -> Iterator[str]:
+    """Where columns line up, a run of spaces may be an empty cell. Without its quotes the later values would shift."""
+    ends: dict[int, str] = {}
+    for line in map(str.expandtabs, lines):
+        fields = {field.end(): field[0] for field in re.finditer(r"\S+", line)}
+        if len(fields) > 1 and fields.keys() < ends.keys():
+            line = " ".join(fields.get(end, '""') for end in ends)
+        else:
+            ends = fields
+        yield line.strip()
 
 
 def _fit(lines: list[str], separator: str) -> tuple[float, int]:
@@ -77,9 +78,8 @@ def _fit(lines: list[str], separator: str) -> tuple[float, int]:
 
 
 def _read_slowly(payload: Payload, origin: Origin, context: Context) -> Sheet:
-    check_limit(size(payload), context.limits, "max_document_bytes", "bytes of text that is padded with spaces")
-    with io.TextIOWrapper(opened(payload), encoding="utf-8-sig") as lines:
-        rows = list(_rows(lines, origin.separator or ","))
+    check_limit(len(payload), context.limits, "max_document_bytes", "bytes of text that is padded with spaces")
+    rows = list(_rows(io.TextIOWrapper(opened(payload), encoding="utf-8-sig"), origin.separator or ","))
     _check_width(rows, len(rows), payload, context)
     return Sheet.of(origin, rows)
 
@@ -98,30 +98,9 @@ def _read_quickly(payload: Payload, origin: Origin, width: int, context: Context
         odd[row.number - 1] = next(_rows([row.text], origin.separator or ","), [])
         return "skip"
 
-    roomy = size(payload) <= _ROOMY
-    names = [str(index) for index in range(width)]
-    parts: list[list[Cells]] = [[] for _ in names]
-    if size(payload) < 2**20:  # Arrow refuses a lone line that has no end
-        payload = head(payload).rstrip(b"\x1a") + b"\n" * (not head(payload).endswith((b"\n", b"\r")))
-    with opened(payload) as file:
-        quoted = any(b'"' in chunk for chunk in chunks(file))
-    with arrow_file(payload) as file:
-        for batch in pyarrow.csv.open_csv(
-            file,
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=8 << 20),
-            pyarrow.csv.ParseOptions(
-                delimiter=origin.separator,
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ):
-            for column, block in zip(parts, batch.columns, strict=True):
-                column.append(Cells.of(block) if roomy else compacted(block))
-    columns = [stacked(parts.pop(0)) for _ in names]
-    if not roomy:
-        pa.default_memory_pool().release_unused()
+    if len(payload) < 2**20:  # Arrow refuses a lone line that has no end
+        payload = payload[:].rstrip(b"\x1a") + b"\n" * (payload[-1:] not in (b"\n", b"\r"))
+    columns = _columns(payload, origin, width, set_aside)
     if odd:
         _check_width(odd.values(), len(odd) + len(columns[0]), payload, context)
         columns = _with_rows(columns, odd)
@@ -129,6 +108,28 @@ def _read_quickly(payload: Payload, origin: Origin, width: int, context: Context
     fields = np.full(len(columns[0]), width, np.min_scalar_type(len(columns)))
     fields[list(odd)] = [len(row) for row in odd.values()]
     return Sheet(origin, columns, fields)
+
+
+def _columns(payload: Payload, origin: Origin, width: int, on_odd_row: Callable[..., str]) -> list[Cells]:
+    names, roomy = [str(index) for index in range(width)], len(payload) <= _ROOMY
+    read = pyarrow.csv.ReadOptions(column_names=names, block_size=(min(max(width, 16), 128) if roomy else 128) << 16)
+    parse = pyarrow.csv.ParseOptions(delimiter=origin.separator, ignore_empty_lines=False)
+    parse.newlines_in_values = payload.find(b'"', 0) >= 0
+    convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
+    if roomy and len(payload) > read.block_size:
+        with suppress(pa.ArrowInvalid):  # threads do not count lines, so they cannot say where an odd row belongs
+            return list(map(Cells, pyarrow.csv.read_csv(pa.BufferReader(payload), read, parse, convert).columns))
+    read.use_threads, parse.invalid_row_handler = False, on_odd_row
+    parts: list[list[Cells]] = [[] for _ in names]
+    for batch in pyarrow.csv.open_csv(pa.BufferReader(payload), read, parse, convert):
+        for column, block in zip(parts, batch.columns, strict=True):
+            column.append(Cells.of(block) if roomy else compacted(block))
+        if isinstance(payload, mmap.mmap) and not roomy:
+            payload.madvise(mmap.MADV_DONTNEED)  # or the whole file would count as memory in use
+    columns = [stacked(parts.pop(0)) for _ in names]
+    if not roomy:
+        pa.default_memory_pool().release_unused()
+    return columns
 
 
 def _with_rows(columns: list[Cells], odd: dict[int, list[str]]) -> list[Cells]:
@@ -139,12 +140,8 @@ def _with_rows(columns: list[Cells], odd: dict[int, list[str]]) -> list[Cells]:
     for usual, added in zip(columns + [blank] * (len(extra) - len(columns)), extra, strict=True):
         if usual.codes is None and len(odd) < 100:  # slices cost nothing
             cuts = [0, *before.tolist(), len(usual)]
-            pieces = [
-                piece
-                for at in range(len(odd) + 1)
-                for piece in (usual.texts[cuts[at] : cuts[at + 1]], added.texts[at : at + 1])
-            ]
-            merged.append(stacked([Cells(piece) for piece in pieces[:-1]]))
+            pieces = [(usual.texts[cuts[at] : cuts[at + 1]], added.texts[at : at + 1]) for at in range(len(odd) + 1)]
+            merged.append(stacked([Cells(piece) for pair in pieces for piece in pair][:-1]))
             continue
         texts = pa.chunked_array([*usual.texts.chunks, *added.texts[:-1].chunks], pa.string())
         codes = usual.spread(np.arange(len(usual.texts), dtype=np.int32))
@@ -155,7 +152,7 @@ def _with_rows(columns: list[Cells], odd: dict[int, list[str]]) -> list[Cells]:
 def _check_width(rows: Iterable[list[str]], height: int, payload: Payload, context: Context) -> None:
     width = max(map(len, rows), default=0)
     check_limit(width, context.limits, "max_columns", "columns")
-    if width * height > _CELLS_PER_BYTE * size(payload) + 1_000_000:
+    if width * height > _CELLS_PER_BYTE * len(payload) + 1_000_000:
         raise IngestError(f"One line has {width:,} fields, far more than the others. Remove it, or give the separator.")
 
 

@@ -1,6 +1,5 @@
 """JSON and JSON Lines -> a table."""
 
-import re
 from itertools import chain
 from typing import Any
 
@@ -15,24 +14,16 @@ from tempocast.service.ingest.errors import IngestError, check_limit, quoted
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.layout import TARGET, TIME
 from tempocast.service.ingest.names import plain
-from tempocast.service.ingest.payload import Payload, head, size
+from tempocast.service.ingest.payload import Payload
 from tempocast.service.ingest.table import Origin, Sheet, Table
 
 _JSON = Origin("json")
 _DEEPEST = 4
 
 
-def looks_like_json(payload: Payload) -> bool:
-    return bool(
-        re.match(rb'(\xef\xbb\xbf)?((```|//).*)?\s*(\{|\[\s*([\[\]{"]|[-\d.,\s]*\]\s*$|$))', head(payload, 4096))
-    )
-
-
 def parse_json(payload: Payload, context: Context) -> object:
-    check_limit(size(payload), context.limits, "max_document_bytes", "bytes of JSON (CSV and Parquet may be larger)")
-    text = head(payload, size(payload)).removeprefix(b"\xef\xbb\xbf")
-    if text.startswith((b"```", b"//")):
-        raise IngestError("Line 1 is a comment or a code fence, which JSON does not allow. Remove it.", line=1)
+    check_limit(len(payload), context.limits, "max_document_bytes", "bytes of JSON (CSV and Parquet may be larger)")
+    text = payload[:].removeprefix(b"\xef\xbb\xbf")
     try:
         return from_json(text)
     except ValueError as error:
@@ -78,12 +69,7 @@ def read_document(document: Any, context: Context) -> Table | Sheet:
 
 def _unwrapped(document: Any, context: Context, depth: int = 0) -> Any:
     """The one part of an envelope that holds a table."""
-    if (
-        isinstance(document, list)
-        and len(document) == 2
-        and isinstance(document[0], dict)
-        and _is_table(_listed(document[1]))
-    ):
+    if isinstance(document, list) and list(map(type, document)) == [dict, list] and _is_table(document[1]):
         document = document[1]  # a page of rows after its description
     if not isinstance(document, dict) or "columns" in document or depth == _DEEPEST:
         return document
@@ -116,6 +102,10 @@ def _from_rows(rows: list[Any], context: Context) -> Table:
     if set(map(type, rows)) - {dict}:
         number = next(number for number, row in enumerate(rows, 1) if not isinstance(row, dict))
         raise IngestError(f'Row {number} is not an object such as {{"ds": "2025-01-31", "y": 12.5}}.', line=number)
+    nested = [name for name, part in rows[0].items() if isinstance(part, list) and _is_table(part)] if rows else []
+    if len(nested) == 1 and not any(kind_of(str(value)) is Kind.TIME for value in rows[0].values()):
+        parts = [(_listed(row.pop(nested[0], None)), row) for row in rows]  # each series with its rows inside
+        rows = [row | (each if isinstance(each, dict) else {nested[0]: each}) for inner, row in parts for each in inner]
     if rows and any(isinstance(value, dict) for value in rows[0].values()):
         rows = [_flattened(row) for row in rows]
     names = dict.fromkeys(chain.from_iterable(rows))

@@ -39,4 +39,5 @@ def check_limit(count: int, limits: Limits, name: str, what: str) -> None:
     limit = getattr(limits, name)
     if count > limit:
         error = TooLargeError if name.endswith("bytes") else IngestError
-        raise error(f"Too many {what}: {count:,}, where the limit is {limit:,}. Send less, or raise {name}.")
+        remedy = f"Send less, or raise {name} with TEMPOCAST_LIMITS__{name.upper()}."
+        raise error(f"Too many {what}: {count:,}, where the limit is {limit:,}. {remedy}")

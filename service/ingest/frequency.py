@@ -44,6 +44,10 @@ def choose_calendar(body: Body, timeline: Timeline, series: Codes, context: Cont
     alike = stored and (not inferred or 1 <= inferred[0].step_seconds / stored.step_seconds < 1.9)
     if stored and alike and stored.timezone == timeline.zone and stored.on_grid(times).all():
         return stored, context.earlier.snap if context.earlier else None
+    if not inferred and times.nunique() == 1 and not (options.aggregate or stored):
+        guess = Calendar("D" if times[0] == times[0].normalize() else "h", timeline.zone).through(times[0])
+        context.notes.append(f"One time shows no frequency, so {guess.freq} was assumed; freq gives another.")
+        return guess, None
     if not inferred:
         cause = "One time does not show a frequency." if times.nunique() == 1 else "The times follow no regular step."
         if timeline.zone and times.nunique() > 2 and np.ptp(np.diff(ascending(timeline.wall))) == 0:
@@ -54,7 +58,10 @@ def choose_calendar(body: Body, timeline: Timeline, series: Codes, context: Cont
 
 def locate(body: Body, timeline: Timeline, calendar: Calendar, snap: Snap | None, context: Context) -> Integers:
     """The position of each of the timeline's times."""
-    times = timeline.times
+    times, coarsest = timeline.times, Precision(body.stamps.precision.max())
+    if coarsest in _IMPLIED and _step_of(coarsest) > 1.5 * calendar.step_seconds:
+        problem = f"names a longer period than the frequency {calendar.freq} has. Write the time in full."
+        raise body.table.bad_cell(body.time, body.row_of(body.stamps.precision == coarsest), problem)
     positions = calendar.positions(times)
     ahead = seconds(times) - seconds(calendar.times(positions))
     if context.options.aggregate or not ahead.any():
@@ -62,30 +69,37 @@ def locate(body: Body, timeline: Timeline, calendar: Calendar, snap: Snap | None
     if snap == "nearest":
         positions += np.rint(ahead / calendar.step_seconds).astype(np.int64)
     # A bare month, or a bare date on a grid of days at noon, names its period well enough.
-    named = body.stamps.precision.min() >= Precision.WEEK or (
-        body.stamps.precision.min() == Precision.DAY and calendar.freq == "D"
-    )
+    finest = Precision(body.stamps.precision.min())
+    named = finest >= Precision.DAY and _step_of(finest) == calendar.step_seconds
     off = ahead != 0
     if calendar.freq == "B":
         off &= np.array([flag == "0" for flag in calendar.workdays])[times.day_of_week] | (not snap)
-    if off.any() and (calendar.freq == "B" or not (snap or (named and _as_long(body, calendar)))):
+    if off.any() and (calendar.freq == "B" or not (snap or named)):
         row = int(np.argmax(off[timeline.codes]))
         near = " and ".join(calendar.labels(positions[timeline.codes[row]] + np.arange(2)))
-        remedy = (
-            "Correct it, or upload the whole dataset with another freq."
-            if context.appending
-            else f"Correct it. Or: {_REMEDY}"
-        )
-        raise body.table.bad_cell(
-            body.time, row, f"is off the {calendar.freq} grid, which has {near}. {remedy}", option="freq"
-        )
+        other = "Upload the whole dataset with another freq." if context.appending else _REMEDY
+        problem = f"is off the {calendar.freq} grid, which has {near}. Correct it. Or: {other}"
+        raise body.table.bad_cell(body.time, row, problem, option="freq")
     context.notes.append(f"{int((ahead != 0).sum())} times that lay off the {calendar.freq} grid were moved onto it.")
     return positions
 
 
-def _as_long(body: Body, calendar: Calendar) -> bool:
-    implied = Calendar(_IMPLIED.get(Precision(body.stamps.precision.min()), "D"))
-    return implied.step_seconds == calendar.step_seconds
+def lone_position(body: Body, positions: Integers, context: Context) -> int | None:
+    """A dataset of one time has a guessed frequency, which its next time must bear out by lying one step away."""
+    if not context.extended:
+        guessed = not (context.options.freq or context.earlier) and body.stamps.precision.max() <= Precision.DAY
+        return int(positions[0]) if guessed and np.ptp(positions) == 0 else None
+    lone = context.extended.lone_position
+    if lone is None or (positions == lone).all():
+        return lone
+    if np.diff(ascending(np.append(positions, lone))).min() > 1:
+        cause = f"The dataset has one time, so its frequency was taken to be {context.extended.calendar.freq}"
+        raise IngestError(f"{cause}, which these rows do not bear out. Upload it again with freq.", option="freq")
+    return None
+
+
+def _step_of(precision: Precision) -> float:
+    return Calendar(_IMPLIED.get(precision, "D")).step_seconds
 
 
 def _as_asked(
@@ -116,7 +130,9 @@ def _inferred(body: Body, timeline: Timeline, series: Codes) -> tuple[Calendar, 
         return _within_days(distinct, typical, timeline.zone)
     wall = ascending(timeline.wall)
     days = ascending(wall // DAY)
-    calendar, snap = _by_month(days, typical) or _by_day(days, steps)
+    if not (chosen := _by_half_month(days) or _by_month(days, typical) or _by_day(days, steps)):
+        return None
+    calendar, snap = chosen
     if np.ptp(wall % DAY) == 0:
         return replace(calendar, timezone=timeline.zone, time_of_day=int(wall[0] % DAY)), snap
     return replace(calendar, timezone=timeline.zone), snap or "within"
@@ -138,6 +154,15 @@ def _within_days(instants: Integers, typical: float, zone: str | None) -> tuple[
     return (grid(step, phase), None) if (drift == 0).mean() > 0.8 else None  # the strays get named
 
 
+def _by_half_month(days: Integers) -> tuple[Calendar, Snap | None] | None:
+    steps, dates = np.diff(days), as_times(days * DAY)
+    if len(steps) < 2 or not 13 <= steps.min() <= np.quantile(steps, 0.25) <= 17 or not (steps % 14).any():
+        return None
+    first, second = int(dates.day.min()), int(dates.day.max())
+    grids = (Calendar("SME"), Calendar("SMS", day=first, second_day=second))
+    return next(((grid, None) for grid in grids if 13 <= second - first <= 17 and grid.on_grid(dates).all()), None)
+
+
 def _by_month(days: Integers, typical: float) -> tuple[Calendar, Snap | None] | None:
     dates = as_times(days * DAY)
     months = ascending(np.asarray(dates.year * 12 + dates.month, np.int64))
@@ -145,12 +170,8 @@ def _by_month(days: Integers, typical: float) -> tuple[Calendar, Snap | None] | 
         return None
     count, day = int(np.gcd.reduce(np.diff(months))), int(dates.day.max())
     steady = (dates.day == np.minimum(day, dates.days_in_month)).all()
-    if (
-        not steady
-        and not dates.is_month_end.all()
-        and np.gcd.reduce(np.diff(days)) == np.median(np.diff(days))
-        and len(days) > 3
-    ):
+    gaps = np.diff(days)
+    if not (steady or dates.is_month_end.all()) and np.gcd.reduce(gaps) == np.median(gaps) and len(days) > 3:
         return None  # every four weeks, or every thirty days
     by_end = dates.is_month_end.all() or (not steady and np.median(dates.day) > 21)
     size, letter = next((size, letter) for size, letter in ((12, "Y"), (3, "Q"), (1, "M")) if count % size == 0)
@@ -159,19 +180,24 @@ def _by_month(days: Integers, typical: float) -> tuple[Calendar, Snap | None] | 
     return calendar, None if calendar.on_grid(dates).all() else "within"
 
 
-def _by_day(days: Integers, steps: Integers) -> tuple[Calendar, Snap | None]:
+def _by_day(days: Integers, steps: Integers) -> tuple[Calendar, Snap | None] | None:
     common, first = int(np.gcd.reduce(np.diff(days))) or 1, as_times(days[:1] * DAY)[0]
     weekdays = (days + 3) % 7
+    usual = weekdays == _commonest(weekdays)
     if common % 7 == 0:
         return Calendar(f"{common // 7}W").through(first), None
+    if len(steps) > 4 and (np.abs(steps / DAY - 7) < 2.5).mean() > 0.7 and common == 1:
+        moved_by_holidays = steps.min() > 3 * DAY  # otherwise the strays get named
+        if moved_by_holidays or usual.mean() > 0.8:
+            return Calendar("W").through(as_times(days[usual] * DAY)[0]), "nearest" if moved_by_holidays else None
+    if len(days) > 5 and np.quantile(np.diff(days), 0.25) > 4 * common:
+        return None  # such as three times a month, which is not daily with gaps
     if common > 1:
         return Calendar(f"{common}D").through(first), None
-    if len(steps) > 4 and (np.abs(steps / DAY - 7) < 2.5).mean() > 0.7 and steps.min() > 3 * DAY:  # moved by holidays
-        return Calendar("W").through(as_times(days[weekdays == _commonest(weekdays)] * DAY)[0]), "nearest"
     seen = np.bincount(weekdays, minlength=7) > 0
     chances = np.bincount((np.arange(days[0], days[-1] + 1) + 3) % 7, minlength=7)
     filled = len(days) / chances[seen].sum()
-    if not seen[5:].any() and chances[5:].min() >= (1 if filled > 0.85 and seen.sum() >= 4 else 4):
+    if not seen[5:].any() and chances[5:].min() >= (1 if filled > 0.85 and seen.sum() >= 4 else max(4, 14 - len(days))):
         seen[:5] |= chances[:5] < 4
     elif seen.all() or chances[~seen].min() < 4 or filled < 0.6:
         return Calendar("D"), None

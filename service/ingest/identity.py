@@ -9,6 +9,7 @@ from tempocast.service.ingest.codes import Codes, ascending, blocks, first_rows,
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import check_limit
 from tempocast.service.ingest.kinds import Kind, kind_of
+from tempocast.service.ingest.layout import ID
 from tempocast.service.ingest.names import plain
 from tempocast.service.ingest.vocabulary import ANNOTATION, DRIVER, EVENT, TARGET, names_id, phrase, words
 
@@ -25,7 +26,7 @@ class Identity:
 
     @property
     def labels(self) -> list[str]:
-        return [JOINER.join(parts) for parts in zip(*self.keys.values(), strict=True)] if self.keys else [""]
+        return [JOINER.join(filter(None, parts)) for parts in zip(*self.keys.values(), strict=True)] or [""]
 
 
 def identify(body: Body, names: list[str], context: Context) -> Identity:
@@ -39,17 +40,13 @@ def identify(body: Body, names: list[str], context: Context) -> Identity:
         count = int(used.sum())
     check_limit(count, context.limits, "max_series", "series")
     rows = first_rows(codes, count)
-    values = {
-        name: table.columns[name].distinct[0].take(key[rows]).to_pylist() for name, key in zip(names, keys, strict=True)
-    }
-    for row, parts in zip(rows.tolist(), zip(*values.values(), strict=True), strict=True):
+    distinct = (table.columns[name].distinct[0] for name in names)
+    columns = [texts.take(key[rows]).to_pylist() for texts, key in zip(distinct, keys, strict=True)]
+    for row, *parts in zip(rows.tolist(), *columns, strict=True):
         if not any(parts):
-            raise table.bad_cell(
-                names[0], row, "is empty, so the row belongs to no series. Fill it in, or remove the row."
-            )
-    return Identity(
-        codes, count, {name: [plain(text, table.origin) for text in texts] for name, texts in values.items()}
-    )
+            raise table.bad_cell(names[0], row, "is empty, so the row belongs to no series. Fill it in.")
+    plains = ([plain(text, table.origin) for text in texts] for texts in columns)
+    return Identity(codes, count, dict(zip(names, plains, strict=True)))
 
 
 def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Context) -> list[str]:
@@ -75,20 +72,14 @@ def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Conte
             chosen.append(name)
             codes, count, clashes = split, splits, left
     if clashes >= max(2, 0.15 * len(table)) and (context.options.aggregate or len(chosen) > 0):
-        chosen = [
-            name for name in chosen if names_id(name) or (kinds[name] is Kind.TEXT and not context.options.aggregate)
-        ]
+        worded = [] if context.options.aggregate else [name for name in chosen if kinds[name] is Kind.TEXT]
+        chosen = [name for name in chosen if names_id(name) or name in worded]
     for name in reversed(chosen[:]):  # a store implies its region
         others = [_key(body, other, None) for other in chosen if other != name]
         if others and grouped(others)[1] == grouped([*others, _key(body, name, None)])[1]:
             chosen.remove(name)
-    constant = [
-        name
-        for name in candidates
-        if sizes[name] == 1
-        and table.columns[name].at([0])[0]
-        and (names_id(name) or (kinds[name] is Kind.TEXT and stacked))
-    ]
+    constant = [name for name in candidates if sizes[name] == 1 and table.columns[name].at([0])[0]]
+    constant = [name for name in constant if names_id(name) or (kinds[name] is Kind.TEXT and stacked)]
     return [name for name in table.columns if name in chosen] or constant[:1]
 
 
@@ -123,13 +114,12 @@ def _clashes(codes: Codes, count: int, body: Body) -> int:
 def _key(body: Body, name: str, context: Context | None) -> Codes:
     """A column's codes. A pivot table writes an id once, above the blank cells that share it."""
     texts, codes = body.table.columns[name].distinct
-    blank = texts.index("").as_py()
-    if (
-        blank < 0
-        or codes[0] == blank
-        or body.table.origin.format in ("json", "parquet")
-        or (codes == blank).mean() < 0.6
-    ):
+    blank, names = texts.index("").as_py(), list(body.table.columns)
+    if blank < 0 or codes[0] == blank or body.table.origin.format in ("json", "parquet") or name == ID:
+        return codes
+    # Only outer ids are written once. A blank province beside its country means that there is none.
+    left = [body.table.columns[other] for other in names[: names.index(name)] if other != body.time]
+    if (codes == blank).mean() < 0.6 or any(cells.filled.mean() > 0.6 for cells in left):
         return codes
     if context:
         context.notes.append(f"Blank cells of '{name}' took the value above them.")

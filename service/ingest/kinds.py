@@ -5,14 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import pairwise
 
 from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.number_forms import is_missing, number_form, worded_value
 from tempocast.service.ingest.shapes import shape_of
 from tempocast.service.ingest.time_forms import time_form
+from tempocast.service.ingest.vocabulary import MONTHS
 
 _YEAR = re.compile(r"(1[5-9]|2[01])\d\d")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])([0-3]\d(\d\d){0,3})?|(1[89]|20)\d\d\.(0\d?|1[012]?)")
+_DAY_NUMBER = re.compile(r"[2-5]\d{4}")
+_DAY_STEPS = ({1, 2, 3, 4}, {7, 14}, {28, 29, 30, 31}, {89, 90, 91, 92}, {365, 366})
 
 
 class Kind(Enum):
@@ -36,13 +40,29 @@ def kind_of_most(texts: Sequence[str]) -> Kind:
 def kind_of_column(cells: Cells, size: int = 200) -> Kind:
     kind = kind_of_most(cells.sample(size))
     if kind is Kind.MISSING:  # the few values may lie between the samples
-        return kind_of_most(cells.distinct[0][:1000].to_pylist())
+        texts = cells.distinct[0][:1000].to_pylist()
+        kind = kind_of_most(texts)
+        if kind is Kind.MISSING and {"m", "f", "x", "none"}.intersection(map(str.lower, texts)):
+            return Kind.TEXT  # these mark a missing value only among numbers
     return kind
 
 
 def may_be_time(text: str) -> bool:
     """Also for numbers such as 2024 and 20240131."""
     return kind_of(text) is Kind.TIME or bool(_YEAR.fullmatch(text) or _YEAR_AND_MONTH.fullmatch(text))
+
+
+def is_month(text: str) -> bool:
+    return text.lower().rstrip(".") in MONTHS or bool(re.fullmatch(r"\d\d?月", text))
+
+
+def period_columns(names: Sequence[str]) -> list[int]:
+    """The names that may be times. A spreadsheet's day numbers count only at the steps of a calendar."""
+    days = [column for column, name in enumerate(names) if _DAY_NUMBER.fullmatch(name)]
+    steps = {abs(int(names[one]) - int(names[other])) for one, other in pairwise(days)}
+    if len(days) > 2 and any(steps <= usual for usual in _DAY_STEPS):
+        return days
+    return [column for column, name in enumerate(names) if may_be_time(name)]
 
 
 @lru_cache(maxsize=4096)

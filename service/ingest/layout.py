@@ -40,10 +40,15 @@ class Layout(BaseModel):
     separator: str | None = None
     constants: dict[str, str] = {}  # columns left out for having one value, which more rows may not change
     sole_id: str | None = None  # the series that rows without an id belong to
+    lone_position: int | None = None  # while there is one time only, and the frequency is a guess
     snap: Snap | None = None  # how times off the grid, like a month's last trading day, find their period
     covered: int | None = None  # when empty periods are zeros: the last position that any upload has reached
     unfinished: int | None = None  # the position of a last sum whose period the rows cover only in part
     quiet_seconds: int | None = None  # for sums: the longest that a finished period went without a row at its end
+
+    @property
+    def end(self) -> tuple[int | None, int | None]:
+        return self.covered, self.unfinished
 
     @property
     def fills_zeros(self) -> bool:

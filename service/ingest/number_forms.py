@@ -11,7 +11,7 @@ _MISSING = re.compile(
     r"|[xmf]|\[[a-z]\]|\([a-z]\)|: ?[a-z@]{1,3}|#[a-z/9]+[!?]|#nv",
     re.IGNORECASE,
 )
-_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "wahr": 1.0, "falsch": 0.0}
+_WORDED = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "wahr": 1.0, "falsch": 0.0, "<9": 0.5}
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\$|[€£¥￥₹₩₽₺₪฿₫₴円元\\]|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR"
@@ -47,8 +47,8 @@ def is_missing(shape: str) -> bool:
 
 
 def worded_value(shape: str) -> float | None:
-    """A value without digits: true, no, or the accountant's zero "$ -"."""
-    return 0.0 if _ACCOUNTING_ZERO.fullmatch(shape.strip()) else _TRUTHS.get(shape.strip().lower())
+    """A value without a number: true, no, the accountant's zero "$ -", or an index that rounds to "<1"."""
+    return 0.0 if _ACCOUNTING_ZERO.fullmatch(shape.strip()) else _WORDED.get(shape.strip().lower())
 
 
 @lru_cache(maxsize=4096)

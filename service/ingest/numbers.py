@@ -12,12 +12,16 @@ from tempocast.models.series import Floats
 from tempocast.service.ingest.codes import blocks
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError
+from tempocast.service.ingest.layout import TARGET
 from tempocast.service.ingest.number_forms import NumberForm, is_missing, number_form, worded_value
 from tempocast.service.ingest.options import Decimal
 from tempocast.service.ingest.shapes import Group, by_shape, shape_of
 from tempocast.service.ingest.table import Table
+from tempocast.service.ingest.vocabulary import DRIVER, words
 
 _LARGEST = 1e100  # leaves room to square and sum
+_NOT_A_NUMBER = "is not a number. Correct it, list it under missing, or leave the column out with ignore."
+_FILLERS = re.compile(r"-(9{2,5}|9{2,4}\.99?)")  # what weather offices write for a missing value
 _PLAIN = re.compile(r"(-?9+(\.9+)?([eE][-+]?9+)?)?")
 _EITHER = re.compile(r"9{1,3}[.,]999")  # a thousand and more, or three decimals
 
@@ -28,6 +32,7 @@ class NumberReader:
         size = 200 if len(names) < 100 else 20
         self.samples = {name: table.columns[name].texts[:size].fill_null("").to_pylist() for name in names}
         self.missing = [mark.strip() for mark in (context.options.missing or "").split(",") if mark.strip()]
+        self.fillers: dict[str, None] = {}
         earlier = context.earlier
         # A dataset's mark holds for files like its first, not for the JSON or CSV that a program sends later.
         self.stored = earlier.decimal if earlier and earlier.separator == table.origin.separator else None
@@ -44,10 +49,24 @@ class NumberReader:
         for mark in self.missing:
             if _PLAIN.fullmatch(shape_of(mark)):
                 values = np.where(values == float(mark), np.nan, values)
-        if np.fmax.reduce(values, initial=0) > _LARGEST or np.fmin.reduce(values, initial=0) < -_LARGEST:
+        lowest, highest = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=-np.inf)
+        if max(highest, -lowest) > _LARGEST:
             text = int(np.argmax(np.abs(values) > _LARGEST))
             raise self._bad(name, text, "is infinite or too large. Correct it, or leave the cell empty.")
+        if _FILLERS.fullmatch(mark := f"{lowest:.15g}") and self._is_filler(name, values, lowest, highest):
+            self.context.notes.append(f"{mark} in '{name}' was read as missing; missing=none keeps it as a number.")
+            self.fillers[mark] = None
+            values = np.where(values == lowest, np.nan, values)
         return values
+
+    def _is_filler(self, name: str, values: Floats, lowest: float, highest: float) -> bool:
+        """Only far below all else. -99.99 may be a refund, and a program that writes y means what it says."""
+        if self.missing or TARGET in self.table.columns or not DRIVER.isdisjoint(words(name)):
+            return False
+        if lowest > -100 and (self.context.options.aggregate or highest == lowest):
+            return False
+        others = np.fmin.reduce(values, where=values > lowest, initial=np.inf)
+        return bool(others - lowest > max(highest - others, -lowest / 2))
 
     def _read_plain(self, name: str, texts: pa.ChunkedArray) -> Floats | None:
         """The quick way, for numbers as programs write them."""
@@ -73,11 +92,12 @@ class NumberReader:
         for group in by_shape(texts.combine_chunks()):
             if form := number_form(group.shape):
                 groups.append((group, form))
+            elif group.shape == "<9" and (bounds := group.integers(1, 2) != 1).any():
+                raise self._bad(name, int(group.rows[bounds][0]), _NOT_A_NUMBER)
             elif (value := worded_value(group.shape)) is not None:
                 values[group.rows] = value
             elif not is_missing(group.shape):
-                problem = "is not a number. Correct it, list it under missing, or leave the column out with ignore."
-                raise self._bad(name, int(group.rows[0]), problem)
+                raise self._bad(name, int(group.rows[0]), _NOT_A_NUMBER)
         mark = self._mark(name, groups)
         for group, form in groups:
             if mark not in _marks(group, form):
@@ -85,9 +105,8 @@ class NumberReader:
                 raise self._bad(name, int(group.rows[0]), problem, option="decimal")
             values[group.rows] = _values(group, form, mark)
         if flagged := [group for group, form in groups if form.flagged]:
-            self.context.notes.append(
-                f"Flags after the numbers of '{name}' were dropped, as in '{texts[flagged[0].rows[0]]}'."
-            )
+            example = texts[flagged[0].rows[0]]
+            self.context.notes.append(f"Flags after the numbers of '{name}' were dropped, as in '{example}'.")
         return values
 
     def _mark(self, name: str, groups: list[tuple[Group, NumberForm]]) -> Decimal:
@@ -97,15 +116,13 @@ class NumberReader:
         for group, form in groups:
             if len(marks := _marks(group, form)) == 1:
                 votes[next(iter(marks))] += len(group.rows)
-        open_groups = [(group, form) for group, form in groups if _EITHER.fullmatch(form.digits)]
+        unsure = [group for group, form in groups if _EITHER.fullmatch(form.digits)]
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
-        elif not open_groups:
+        elif not unsure:
             return "point"
         else:
-            self.decimal = (
-                self._mark_of_other_columns or self.stored or self._likely_mark(name, groups, *open_groups[0])
-            )
+            self.decimal = self._mark_of_other_columns or self.stored or self._likely_mark(name, groups, unsure[0])
         return self.decimal
 
     @cached_property
@@ -113,19 +130,15 @@ class NumberReader:
         shown = {_mark_shown(text) for sample in list(self.samples.values())[:100] for text in sample} - {None}
         return shown.pop() if len(shown) == 1 else None
 
-    def _likely_mark(
-        self, name: str, groups: list[tuple[Group, NumberForm]], group: Group, form: NumberForm
-    ) -> Decimal:
+    def _likely_mark(self, name: str, groups: list[tuple[Group, NumberForm]], group: Group) -> Decimal:
         """Every mark is followed by three digits. Only the file's habits are left to go by."""
         separator = self.table.origin.separator
         hundreds = any(other.digits == "999" for _, other in groups)  # 987 beside 1,234
-        if "." in form.digits:
+        if "9.9" in group.shape:
             if not separator or not (separator == ";" or (hundreds and len(group.rows) > 2)):
                 return "point"
         elif hundreds or separator == "," or re.search("[$£¥]", group.shape):
-            self.context.notes.append(
-                f"Commas in '{name}' were read as thousands; decimal=comma reads them as decimals."
-            )
+            self.context.notes.append(f"Commas in '{name}' were read as thousands; decimal=comma makes them decimals.")
             return "point"
         problem = "may have decimals or thousands. Say which with decimal=point or decimal=comma."
         raise self._bad(name, int(group.rows[0]), problem, option="decimal", choices=["point", "comma"])

@@ -6,14 +6,13 @@ import pyarrow.parquet
 from tempocast.service.ingest.cells import Cells, compacted, stacked
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
-from tempocast.service.ingest.payload import Payload, arrow_file
+from tempocast.service.ingest.payload import Payload
 from tempocast.service.ingest.table import Origin, Table
 
 
 def read_parquet(payload: Payload, context: Context) -> Table:
     try:
-        with arrow_file(payload) as source:
-            return _table(pyarrow.parquet.ParquetFile(source), context)
+        return _table(pyarrow.parquet.ParquetFile(pa.BufferReader(payload)), context)
     except (pa.ArrowException, OSError) as error:
         raise IngestError(f"The Parquet file cannot be read ({str(error)[:200]}). Write it again.") from error
 

@@ -9,10 +9,10 @@ from tempocast.service.ingest.cells import Cells, stacked
 from tempocast.service.ingest.codes import Codes, narrowed
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
-from tempocast.service.ingest.kinds import Kind, kind_of, kind_of_most, may_be_time
+from tempocast.service.ingest.kinds import Kind, is_month, kind_of, kind_of_most, period_columns
+from tempocast.service.ingest.margins import sums_up
 from tempocast.service.ingest.names import is_unnamed
 from tempocast.service.ingest.table import Table
-from tempocast.service.ingest.time_column import is_month
 from tempocast.service.ingest.vocabulary import TOTAL
 
 PERIOD, VALUE = "time in the header", "value"
@@ -26,7 +26,7 @@ def stack_periods(table: Table, context: Context) -> Table | None:
     names = list(table.columns)
     labels = names[: names.index(periods[0])]
     for name in sorted(set(names) - set(labels) - set(periods), key=names.index):
-        if kind_of_most(table.columns[name].sample()) is Kind.TEXT and not TOTAL.match(name):
+        if kind_of_most(table.columns[name].sample()) is Kind.TEXT and not (TOTAL.match(name) or is_unnamed(name)):
             labels.append(name)
         elif table.columns[name].filled.any() or not is_unnamed(name):
             context.leave_out_column(name, "not a period")
@@ -49,7 +49,7 @@ def stack_periods(table: Table, context: Context) -> Table | None:
 def _period_columns(table: Table, context: Context) -> list[str]:
     names = list(table.columns)
     within_year = [name for name in names if is_month(name) or re.fullmatch("Q[1-4]", name)]
-    periods = [name for name in names if may_be_time(name)]
+    periods = [names[column] for column in period_columns(names)]
     if len(within_year) >= 4:
         return within_year
     if context.extended:
@@ -69,8 +69,18 @@ def _without_notes(table: Table, labels: list[str], periods: list[str], context:
     if (empty := np.flatnonzero(labelled & ~valued)).size:
         context.leave_out(table.places(empty), "no values")
     last = int(np.flatnonzero(valued)[-1])
+    while last and Kind.NUMBER not in (kind_of(table.columns[name].at([last])[0]) for name in periods):
+        last -= 1
+    while last + 1 < len(table) and valued[last + 1]:  # words that adjoin the numbers are faults, to be named
+        last += 1
+    if (notes := last + 1 + np.flatnonzero(valued[last + 1 :])).size:
+        context.leave_out(table.places(notes), "below the table")
+        valued[notes] = False
     texts = [table.columns[name].at([last])[0] for name in labels]
-    if valued.sum() > 1 and labels and (not any(texts) or TOTAL.fullmatch(next(filter(None, texts)).rstrip(":"))):
+    label, others = next(filter(None, texts), ""), valued & (np.arange(len(table)) != last)
+    filled = [name for name in periods if table.columns[name].filled[last]]
+    is_total = TOTAL.fullmatch(label.rstrip(":")) if label else labels and sums_up(table, filled, others, last, context)
+    if is_total and others.any():
         context.leave_out(table.places(np.array([last])), "totals")
         valued[last] = False
     return table.select(valued)

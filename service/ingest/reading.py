@@ -12,10 +12,12 @@ from tempocast.service.ingest.cells import as_seen
 from tempocast.service.ingest.codes import Codes
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.coverage import with_coverage
+from tempocast.service.ingest.documents import read_document
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.formats import file_table, json_table
-from tempocast.service.ingest.frequency import choose_calendar, locate
+from tempocast.service.ingest.formats import read_file
+from tempocast.service.ingest.frequency import choose_calendar, locate, lone_position
 from tempocast.service.ingest.grid import Grid, Placement
+from tempocast.service.ingest.header import with_header
 from tempocast.service.ingest.identity import JOINER, Identity, identify
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.layout import ID, TARGET, TIME, Layout, Roles
@@ -24,7 +26,7 @@ from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.periods import stack_periods
 from tempocast.service.ingest.recast import cast_like
 from tempocast.service.ingest.roles import Cast, cast_new
-from tempocast.service.ingest.table import Table
+from tempocast.service.ingest.table import Sheet, Table
 from tempocast.service.ingest.time_column import joined, time_columns
 from tempocast.service.ingest.upload import Upload
 from tempocast.service.ingest.values import measure
@@ -46,13 +48,13 @@ def read(
     the old dataset's options where they apply, and its habits where the file is ambiguous.
     """
     context = _context(options, limits, layout, replacing)
-    return _read(file_table(source, context), context)
+    return _read(read_file(source, context), context)
 
 
 def read_json(document: object, options: ReadOptions, limits: Limits, layout: Layout | None = None) -> Upload:
     """Read parsed JSON: a list of rows, or an object of columns."""
     context = _context(options, limits, layout, None)
-    return _read(json_table(document, context), context)
+    return _read(read_document(document, context), context)
 
 
 def _context(options: ReadOptions, limits: Limits, layout: Layout | None, replacing: Layout | None) -> Context:
@@ -71,7 +73,8 @@ def _context(options: ReadOptions, limits: Limits, layout: Layout | None, replac
     return Context(options, limits, layout or replacing, appending=layout is not None)
 
 
-def _read(table: Table, context: Context) -> Upload:
+def _read(content: Table | Sheet, context: Context) -> Upload:
+    table = with_header(content, context) if isinstance(content, Sheet) else content
     if not len(table):
         raise IngestError("There are no rows of data. Send at least one, with a time and a value.")
     if context.earlier and not context.appending and list(table.columns)[:3] == [ID, TIME, TARGET]:
@@ -103,17 +106,16 @@ def _read(table: Table, context: Context) -> Upload:
     present = np.flatnonzero(grid.lengths)
     ids, keys = _series(identity, cast, present, context)
     if not extended and np.isnan(grid.cells[:, 0]).all():
-        raise IngestError(
-            f"{quoted(roles.target)} holds no values. Name the column to forecast with target.", option="target"
-        )
+        message = f"{quoted(roles.target)} holds no values. Name the column to forecast with target."
+        raise IngestError(message, option="target")
     sole_id = layout.sole_id if extended else ids[0]
-    layout = layout.model_copy(
-        update={
-            "columns": measured.columns,
-            "date_order": layout.date_order or body.date_order,
-            "sole_id": sole_id if all(name == sole_id for name in ids) else None,
-        }
-    )
+    learned = {
+        "columns": measured.columns,
+        "date_order": layout.date_order or body.date_order,
+        "sole_id": sole_id if all(name == sole_id for name in ids) else None,
+        "lone_position": lone_position(body, placement.positions, context),
+    }
+    layout = layout.model_copy(update=learned)
     if grid.reached is not None:
         layout = with_coverage(layout, placement, grid.reached)
     starts, bounds = grid.starts[present], np.append(grid.bounds[present], len(grid.cells))

@@ -78,11 +78,13 @@ def _likely_targets(free: Unassigned, has_ids: bool, context: Context) -> list[s
             "Add one, or count the rows with aggregate=count.",
             option="target",
         )
+    if context.options.target != "*":  # a promotion or a holiday is nobody's target
+        numbers = [name for name in numbers if not (_is_driver(name) and _is_switch(table, name))] or numbers
     if len(numbers) == 1 or context.options.target == "*":
         return numbers
     if len(called := [name for name in numbers if phrase(name) in vocabulary.TARGET]) == 1:
         return called
-    drivers = [name for name in numbers if not vocabulary.DRIVER.isdisjoint(words(name)) or _is_switch(table, name)]
+    drivers = [name for name in numbers if _is_driver(name) or _is_switch(table, name)]
     one_measure = len(drivers) == len(numbers) and set.intersection(*(set(words(name)) for name in numbers))
     if not has_ids and (not drivers or one_measure or len(drivers) * 10 < len(numbers)):
         return numbers  # a column for each series
@@ -95,6 +97,10 @@ def _likely_targets(free: Unassigned, has_ids: bool, context: Context) -> list[s
         option="target",
         choices=numbers[:100],
     )
+
+
+def _is_driver(name: str) -> bool:
+    return not vocabulary.DRIVER.isdisjoint(words(name))
 
 
 def _is_switch(table: Table, name: str) -> bool:

@@ -12,7 +12,7 @@ from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.codes import first_rows, grouped
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.kinds import Kind, kind_of, may_be_time
+from tempocast.service.ingest.kinds import Kind, is_month, kind_of, may_be_time
 from tempocast.service.ingest.layout import TIME
 from tempocast.service.ingest.names import found, named_by
 from tempocast.service.ingest.table import Table
@@ -23,6 +23,7 @@ _CLOCK = re.compile(
     r"\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.00)( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?"
 )
 _COUNTED = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}")  # spreadsheet days, or an epoch
+_CODE = re.compile(r"Q0?[1-4]|M\d\d")
 _PLAIN_NAMES = {"date", "datetime", "date time", "timestamp", "time", "time period", "datum"}
 
 
@@ -51,10 +52,8 @@ def joined(table: Table, names: list[str]) -> tuple[Table, str]:
     """The table with the columns of the time as one, and that column's name."""
     if len(names) == 1:
         return table, names[0]
-    parts = [
-        _filled_down(table.columns[names[0]], table.columns[names[1]]),
-        *(table.columns[name] for name in names[1:]),
-    ]
+    parts = [table.columns[name] for name in names]
+    parts[0] = _filled_down(*parts[:2])
     codes, count = grouped([cells.distinct[1] for cells in parts])
     rows = first_rows(codes, count)
     unit = next((unit for unit, spellings in TIME_PARTS.items() if phrase(names[1]) in spellings), "month")
@@ -62,10 +61,6 @@ def joined(table: Table, names: list[str]) -> tuple[Table, str]:
     name = " + ".join(names)
     others = {other: cells for other, cells in table.columns.items() if other not in names}
     return replace(table, columns={name: Cells(pa.chunked_array([texts], pa.string()), codes)} | others), name
-
-
-def is_month(text: str) -> bool:
-    return text.lower().rstrip(".") in MONTHS or bool(re.fullmatch(r"\d\d?月", text))
 
 
 def _candidates(table: Table) -> list[tuple[str, Cells]]:
@@ -93,10 +88,7 @@ def _dated(table: Table, samples: dict[str, list[str]]) -> list[str]:
         message = f"Several columns hold times: {quoted(dated)}. Name one with time."
         raise IngestError(message, option="time", choices=dated)
     first = next(iter(samples), "")
-    named = sorted(
-        (name for name in samples if names_time(name) or name in (first, "index")),
-        key=lambda name: not names_time(name),
-    )
+    named = [name for name in samples if names_time(name)] + [name for name in samples if name in (first, "index")]
     counted = [name for name in named if _most(samples[name], may_be_time) or _counts_time(name, samples[name])]
     return dated or sorted(counted, key=lambda name: len(samples[name][0]) == 4)[:1]
 
@@ -112,13 +104,8 @@ def _in_step(table: Table, finest: str, name: str) -> bool:
     both = one.valid & other.valid
     gaps = (one.wall - other.wall)[both]
     coarser = len(table.columns[name].distinct[0]) * 3 < len(table.columns[finest].distinct[0])
-    return bool(
-        both.any()
-        and (
-            np.ptp(gaps) <= max(3600, np.abs(gaps).max() // 8)
-            or (coarser and (other.precision[both] > Precision.DAY).all())
-        )
-    )
+    coarser &= bool((other.precision[both] > Precision.DAY).all())
+    return bool(both.any() and (coarser or np.ptp(gaps) <= max(3600, np.abs(gaps).max() // 8)))
 
 
 def _parts(samples: dict[str, list[str]], years: list[str]) -> list[str]:
@@ -128,11 +115,7 @@ def _parts(samples: dict[str, list[str]], years: list[str]) -> list[str]:
         return [name for name in samples if phrase(name) in TIME_PARTS[kind] and name not in years][:1]
 
     years = years or part("year")
-    spelled = [
-        name
-        for name, sample in samples.items()
-        if _most(sample, lambda text: is_month(text) or re.fullmatch(r"Q0?[1-4]|M\d\d", text))
-    ]
+    spelled = [name for name, sample in samples.items() if _most(sample, is_month) or _most(sample, _CODE.fullmatch)]
     months = spelled[:1] or part("month")
     if not years:
         return []
@@ -146,12 +129,9 @@ def _one_text(parts: list[str], unit: str) -> str:
     first, second, *rest = (re.sub(r"(?<=\d)(\.0|[年月日時分])$", "", part) for part in parts)
     if not (len(first) == 4 and first.isdecimal()):  # a date, then a clock or an hour
         clock = ":".join([second, *(part.zfill(2) for part in rest)]).partition(" -")[0]
-        return (
-            f"{first} {clock}{':00' if clock.isdecimal() and len(clock) < 3 else ''}"
-            if kind_of(first) is not Kind.BLANK and second
-            else " ".join(parts).strip()
-        )
-    if second == "M13":  # the thirteenth month is the year's mean
+        minutes = ":00" * (clock.isdecimal() and len(clock) < 3)
+        return f"{first} {clock}{minutes}" if first and second else " ".join(parts).strip()
+    if second in ("M13", "Q05", "S03", "A01"):  # codes for the year's mean
         return first
     second = str(MONTHS.get(second.lower().rstrip("."), second)).removeprefix("M")
     if second.isdecimal() and len(second) < 4 and unit == "day of year":
@@ -183,10 +163,7 @@ def _refuse(table: Table) -> NoReturn:
     names = list(table.columns)
     likely = next((name for name in names if names_time(name)), None)
     if likely and (rows := np.flatnonzero(table.columns[likely].filled)).size:
-        raise table.bad_cell(
-            likely, int(rows[0]), NOT_A_TIME + " If another column holds the times, name it with time.", option="time"
-        )
-    message = (
-        f"None of the columns {quoted(names)} holds times. Add one with dates such as 2025-01-31, or name it with time."
-    )
-    raise IngestError(message, option="time", choices=names[:100])
+        problem = f"{NOT_A_TIME} If another column holds the times, name it with time."
+        raise table.bad_cell(likely, int(rows[0]), problem, option="time")
+    remedy = "Add one with dates such as 2025-01-31, or name it with time."
+    raise IngestError(f"None of the columns {quoted(names)} holds times. {remedy}", option="time", choices=names[:100])

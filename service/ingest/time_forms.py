@@ -47,7 +47,7 @@ _PERIODS = [
     "{Y}{_}(?P<quarter>9)(?:Q|(?:st|nd|rd|th) quarter)",
     "{Y}年第?(?P<quarter>9)四半期",
     "{Y}年 ?{M}[-~〜]99?月期?",
-    "{Y}{_}[HS](?P<half>9)",
+    "{Y}{_}[HS]9?(?P<half>9)",
     "[HS](?P<half>9)[-/ ]{Y}",
     "{Y}{_}(?:W|KW|Week ?)(?P<week>99?)",
     "(?:W|KW|Week) ?(?P<week>99?)[-/., ]+{Y}",
@@ -55,7 +55,7 @@ _PERIODS = [
     "{Y}[-/–]9999",
     "{ERA}年度?",
 ]
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so)\.?,? +"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so|w/[ec]|week (?:of|ending))\.?,? +"
 _CLOCK = (
     r"(?P<hour>99?)(?:[:時h.]?(?P<minute>99)分?(?:[:.]?(?P<seconds>99)秒?(?:[.,]9+)?)?|時)?"
     r"(?: ?(?P<noon>[ap])\.?m\.?| Uhr)?"

@@ -1,5 +1,6 @@
 """The columns that have no part yet, and the reasons to give one none."""
 
+from tempocast.service.ingest import vocabulary
 from tempocast.service.ingest.body import Body
 from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.codes import grouped
@@ -7,7 +8,7 @@ from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
 from tempocast.service.ingest.kinds import Kind, kind_of, kind_of_column
 from tempocast.service.ingest.names import is_unnamed
-from tempocast.service.ingest.vocabulary import ANNOTATION, EVENT, ID_ENDINGS, ROW_NUMBER, names_id, phrase, words
+from tempocast.service.ingest.vocabulary import names_id, phrase, words
 
 _FEW_CODES = 8
 
@@ -57,6 +58,8 @@ class Unassigned:
                 self.take([name])
             elif stacked:
                 self.leave_out([name], "describes the series")
+            elif canonical and kind in (Kind.BLANK, Kind.MISSING):
+                continue  # its values may come later
             elif reason := self._flaw(name, kind) or (not canonical and self._distraction(name, kind, ids)):
                 self.leave_out([name], reason)
 
@@ -72,10 +75,13 @@ class Unassigned:
 
     def _distraction(self, name: str, kind: Kind, ids: list[str]) -> str | None:
         table, said = self.body.table, words(name)
-        if name in table.annotations or not ANNOTATION.isdisjoint(said[-1:]):
+        if name in table.annotations or not vocabulary.ANNOTATION.isdisjoint(said[-1:]):
             return "notes on another column"
-        if kind is Kind.NUMBER and not EVENT.isdisjoint(said[:1]) and ID_ENDINGS.union(["id"]).issuperset(said[1:]):
-            return "numbers the rows"
+        if phrase(name) in vocabulary.CALENDAR or (said == ("day",) and "month" in map(phrase, table.columns)):
+            return "restates the time"
+        of_event = vocabulary.EVENT.intersection(said[:1]) and vocabulary.ID_ENDINGS.issuperset(said[1:])
+        if kind is Kind.NUMBER and (of_event or said[-1:] in (("code",), ("id",))):
+            return "a code, not an amount"
         if kind is Kind.NUMBER and not (ids and names_id(name)):
             return None
         texts, codes = table.columns[name].distinct
@@ -90,7 +96,7 @@ class Unassigned:
 
 def numbers_rows(name: str, cells: Cells) -> bool:
     """Such as the index that pandas and R write."""
-    if name != "column 1" and phrase(name) not in ROW_NUMBER:
+    if name != "column 1" and phrase(name) not in vocabulary.ROW_NUMBER:
         return False
     sample = cells.sample()
     counts = all(map(str.isdecimal, sample)) and len(set(sample)) == len(sample)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from tempocast.models.series import Floats, Integers, Series
+from tempocast.service.ingest.codes import Mask
 from tempocast.service.ingest.layout import Layout, Shape
 
-Mask = NDArray[np.bool_]
+NEVER = -(2**62)  # the position of a value that is not there
 
 
 class Omission(BaseModel):
@@ -61,3 +61,14 @@ class Upload:
         for name, start, low, high in zip(self.ids, self.starts.tolist(), bounds, bounds[1:], strict=False):
             cleared = self.cleared[low:high] if self.cleared is not None and self.cleared[low:high].any() else None
             yield name, Series(start, self.cells[low:high, 0], self.cells[low:high, 1:]), cleared
+
+
+def tally(y: Floats, starts: Integers, bounds: Integers, before: int | None = None) -> tuple[Integers, ...]:
+    """For series end to end: their counts of values, and the positions of their first and last (`before` a limit)."""
+    gaps = np.flatnonzero(np.isnan(y))
+    ranks = bounds - np.searchsorted(gaps, bounds)  # values ahead of each bound
+    ends = bounds[1:] if before is None else (bounds[:-1] + before - starts).clip(bounds[:-1], bounds[1:])
+    first, last = ranks[:-1], ends - np.searchsorted(gaps, ends) - 1
+    gaps -= np.arange(len(gaps))  # now the values ahead of each gap
+    positions = (rank + np.searchsorted(gaps, rank, side="right") - bounds[:-1] + starts for rank in (first, last))
+    return np.diff(ranks), *(np.where(last < first, NEVER, position) for position in positions)

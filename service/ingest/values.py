@@ -43,12 +43,8 @@ class Measurements:
 
 
 def measure(table: Table, cast: Cast, context: Context) -> Measurements:
-    if context.extended:
-        columns = context.extended.columns
-    else:
-        columns = tuple(
-            Column(name, () if source in cast.categorical else None) for name, source in cast.covariates.items()
-        )
+    new = (Column(name, () if source in cast.categorical else None) for name, source in cast.covariates.items())
+    columns = context.extended.columns if context.extended else tuple(new)
     check_limit(len(columns), context.limits, "max_covariates", "covariates (ignore leaves some out)")
     numeric = [cast.covariates.get(column.name) for column in columns if column.categories is None]
     reader = NumberReader(table, [name for name in (*cast.targets.values(), *numeric) if name], context)
@@ -74,6 +70,8 @@ def measure(table: Table, cast: Cast, context: Context) -> Measurements:
             column, values = _categories(table, name, column, context)
         covariates.append(values)
         grown.append(column)
+    if reader.fillers:  # kept with the dataset, since one more row is too little to tell by
+        context.options = context.options.model_copy(update={"missing": ",".join(reader.fillers)})
     return Measurements(targets, covariates, tuple(grown), reader.decimal)
 
 

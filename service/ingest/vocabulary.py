@@ -49,7 +49,8 @@ TIME = _set(
 
 ID = _set(
     "id sku store shop item product article dept department station stations site series ticker symbol country region",
-    "city geo location sensor meter device branch filiale artikel produkt land magasin produit tienda 店舗 商品 地点",
+    "stn city geo location sensor meter device branch filiale artikel produkt land magasin produit tienda",
+    "店舗 商品 地点",
 )
 ID_ENDINGS = _set("code no nr nbr number key name")
 EVENT = _set("order invoice transaction receipt row line record")
@@ -57,7 +58,13 @@ ROW_NUMBER = _set("id no nr row rownames unnamed index index_level")
 TARGET = _set("y target value values obs_value observation_value data_value wert valeur valor 値")
 DRIVER = _set("price preis prix precio promo promotion onpromotion discount holiday deal open high low close volume")
 ANNOTATION = _set("flag flags quality status attributes footnote footnotes note notes comment comments")
+CALENDAR = _set("year yr month mnth week weekday day_of_week dayofweek quarter period decimal_date jahr monat")
+_NOTE = _set(
+    "source sources quelle note notes copyright stand exported generated printed updated page version unit units base",
+    "count rows records min max minimum maximum median avg std ytd latitude longitude lat lon elevation weight id code",
+)
 
+NOTE_MARK = re.compile(r"^[#*©†(\[※]|:(\s|$)|：|^\d\d?\)")
 TOTAL = re.compile(
     r"\b(((grand|sub)[ -]?)?totals?|sum|summe|gesamt\w*|insgesamt|totale?|totaal|average|mean|annual"
     r"|合計|総計|小計|計|平均)\b",
@@ -75,6 +82,11 @@ def words(name: str) -> tuple[str, ...]:
 
 def phrase(name: str) -> str:
     return " ".join(words(name))
+
+
+def is_note(text: str) -> bool:
+    """Whether a row that begins so describes the table."""
+    return bool(NOTE_MARK.search(text)) or len(words(text)) > 3 or not _NOTE.isdisjoint(words(text))
 
 
 def names_time(name: str) -> bool:

@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit, quoted
 from tempocast.service.ingest.header import holds_series
-from tempocast.service.ingest.payload import DAMAGE, Payload, chunks, head, opened
+from tempocast.service.ingest.payload import DAMAGE, Payload, chunks, opened
 from tempocast.service.ingest.table import Origin, Sheet
 
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,18})""")
@@ -18,16 +18,13 @@ _BYTES_PER_CELL = 8  # the least that an empty one takes
 
 def read_workbook(payload: Payload, context: Context) -> Sheet:
     try:
-        if head(payload, 2) == b"PK":
+        if payload[:2] == b"PK":
             _check_size(payload, context)
-        with opened(payload) as file, CalamineWorkbook.from_filelike(file) as book:
+        with CalamineWorkbook.from_filelike(opened(payload)) as book:
             if name := _named_sheet(book.sheet_names, context):
                 return _sheet(book, name, context)
-            sheets = [
-                _sheet(book, sheet.name, context)
-                for sheet in book.sheets_metadata
-                if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-            ]
+            shown = [sheet for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            sheets = [_sheet(book, sheet.name, context) for sheet in shown if sheet.typ == SheetTypeEnum.WorkSheet]
     except IngestError:
         raise
     except (CalamineError, *DAMAGE) as error:
@@ -43,7 +40,7 @@ def read_workbook(payload: Payload, context: Context) -> Sheet:
 
 def _check_size(payload: Payload, context: Context) -> None:
     """Calamine allocates the whole rectangle up to the farthest cell, and ends the process if it cannot."""
-    with opened(payload) as file, zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(opened(payload)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise IngestError("This kind of workbook is not read. Save it as xlsx or CSV.")
         total = sum(info.file_size for info in archive.infolist())
@@ -78,12 +75,7 @@ def _sheet(book: CalamineWorkbook, name: str, context: Context) -> Sheet:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     height, width = (index + 1 for index in sheet.end or (0, 0))
     check_limit(width, context.limits, "max_columns", "columns")
-    check_limit(
-        height * width * _BYTES_PER_CELL,
-        context.limits,
-        "max_document_bytes",
-        "bytes for the cells that the sheet spans",
-    )
+    check_limit(height * width * _BYTES_PER_CELL, context.limits, "max_document_bytes", "bytes for the sheet's cells")
     rows = [[_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
     return Sheet.of(Origin("workbook", sheet=name), rows)
 

@@ -128,9 +128,7 @@ def _second_passes(body: Body, series: Codes, repeated: Integers) -> Codes:
     codes, wall = body.codes.astype(np.int32), body.stamps.wall
     rows = np.flatnonzero(np.isin(codes, repeated))
     newest_first = np.sign(np.diff(wall[codes[:100_000]])).sum() < 0
-    again = pd.DataFrame({"series": series[rows], "time": codes[rows]}).duplicated(
-        keep="last" if newest_first else "first"
-    )
-    later = rows[again.to_numpy()]
+    passes = pd.DataFrame({"series": series[rows], "time": wall[codes[rows]]})
+    later = rows[passes.duplicated(keep="last" if newest_first else "first").to_numpy()]
     codes[later] = len(wall) + np.searchsorted(repeated, codes[later])
     return codes

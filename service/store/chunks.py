@@ -7,11 +7,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
-from tempocast.models.series import Floats, Series
+from tempocast.models.series import Floats, Integers, Series
 from tempocast.service.store.database import batches, upsert
 from tempocast.service.store.tables import chunks
 
 T = TypeVar("T")
+Piece = tuple[int, int, Floats]  # a series' number, a start and a (time, column) grid
 
 SLOT = 512  # an append rewrites a slot, so a day's rows for many series cost in proportion to this
 BLOCK_CELLS = 2**21
@@ -31,7 +32,7 @@ _read = select(chunks.c.number, chunks.c.start, chunks.c.length, chunks.c.cells)
 )
 
 
-def whole_slots(start: int, stop: int) -> tuple[int, int]:
+def whole_slots(start: Integers, stop: Integers) -> tuple[Integers, Integers]:
     return start // SLOT * SLOT, -(-stop // SLOT) * SLOT
 
 
@@ -69,8 +70,8 @@ def read(connection: Connection, generation_id: int, spans: Sequence[Span], *, c
     return [Series(start, grid[0], grid[1:].T) for start, grid in grids.values()]
 
 
-def write(connection: Connection, generation_id: int, pieces: Iterable[tuple[int, int, Floats]]) -> None:
-    """A piece is a series' number, a start and a (time, column) grid. It must hold all rows of the slots it touches."""
+def write(connection: Connection, generation_id: int, pieces: Iterable[Piece]) -> None:
+    """A piece must hold all rows of the slots it touches."""
     rows = []
     for number, start, grid in pieces:
         for slot in range(start // SLOT, (start + len(grid) - 1) // SLOT + 1):

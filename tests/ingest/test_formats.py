@@ -35,7 +35,8 @@ def archive(files):
 
 CELLS = [list(FRAME), *FRAME.to_numpy().tolist()]
 FILES = {
-    **{name: CSV.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    **{name: CSV.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "cp1252")},
+    "big-endian": f"\ufeff{CSV}".encode("utf-16-be"),
     "old Mac line ends": CSV.replace("\n", "\r").encode(),
     "pipes": CSV.replace(",", "|").encode(),
     "gzip": gzip.compress(CSV.encode("utf-16")),
@@ -91,6 +92,7 @@ def test_one_word_is_enough_to_tell_the_encoding(read, name, encoding):
 
 def test_another_encoding_can_be_named(read):
     assert read(CSV.replace("Köln", "Москва").encode("cp1251"), encoding="cp1251").ids[0] == "Москва"
+    assert read(CSV.replace("Köln", "Ulm").encode("utf-16-le"), encoding="utf-16-le").ids[0] == "Ulm"
 
 
 def test_parquet_keeps_its_zone(read):

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 from tempocast.models.calendar import Calendar
 
 FREQUENCIES = ["10s", "15min", "h", "D", "3D", "B", "W-MON", "W-SUN", "2W-FRI", "MS", "ME", "6MS", "QS", "QS-FEB", "QE"]
-FREQUENCIES += ["YS", "YS-APR", "YE", "YE-MAR", "5YS"]
+FREQUENCIES += ["YS", "YS-APR", "YE", "YE-MAR", "5YS", "SMS", "SME"]
 
 
 @pytest.mark.parametrize("freq", FREQUENCIES)
