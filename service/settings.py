@@ -1,10 +1,11 @@
 """The service's settings, each read from the environment as TEMPOCAST_<NAME>."""
 
 import ipaddress
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ByteSize, Field
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from tempocast.service.ingest.options import Limits
@@ -26,6 +27,7 @@ class Settings(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
 
+    first_key: SecretStr | None = Field(None, min_length=32)
     allowed_hosts: Names = frozenset()
     allowed_origins: Names = frozenset()
 
@@ -36,6 +38,13 @@ class Settings(BaseSettings):
 
     lease_seconds: float = Field(20, ge=1)
     max_attempts: int = Field(3, ge=1)
+    keep_versions: int = Field(10, ge=1)
+    issued_days: float = Field(400, gt=0)
+    issued_bytes: ByteSize = ByteSize(2**30)
+
+    log_format: Literal["text", "json"] = "text"
+    log_requests: bool = False
+    heartbeat_file: Path | None = None
 
     @property
     def database(self) -> str:
@@ -50,6 +59,7 @@ class Settings(BaseSettings):
         return self.data.resolve() / name
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

@@ -2,13 +2,13 @@ from typing import Annotated
 
 import anyio
 from fastapi import APIRouter, Path, Response
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from tempocast.models.settings import ModelSettings
 from tempocast.service.api import tables
 from tempocast.service.api.common import NAME, Name, Paged, Service
 from tempocast.service.api.jobs import Wait, awaited
-from tempocast.service.forecasting import models, versions
+from tempocast.service.forecasting import models, promotion, versions
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs import Job
 from tempocast.service.forecasting.models import Model
@@ -26,6 +26,12 @@ class Definition(ModelSettings):
     )
 
     dataset: str = Field(pattern=NAME)
+
+
+class Choice(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"version": 1}]})
+
+    version: int | None = Field(None, ge=1, lt=2**31)
 
 
 async def _accepted(context: Context, job: Job, wait: float, response: Response) -> Job:
@@ -59,8 +65,26 @@ def get_model(service: Service, name: Name) -> Model:
 
 @router.delete("/{name}", status_code=204)
 def delete_model(service: Service, name: Name) -> None:
-    """Deletes its versions and schedule too, and cancels its jobs."""
+    """Deletes its versions, schedule and links too, and cancels its jobs."""
     models.delete(service, name)
+
+
+@router.put("/{name}/pin")
+def pin_version(service: Service, name: Name, choice: Choice | None = None) -> Model:
+    """Serves a version, by default the serving one, whatever is trained later. It is never pruned."""
+    return promotion.pin(service, name, choice.version if choice else None)
+
+
+@router.delete("/{name}/pin")
+def unpin_version(service: Service, name: Name) -> Model:
+    """The version that would have served without the pin takes over."""
+    return promotion.unpin(service, name)
+
+
+@router.post("/{name}/rollback")
+def roll_back(service: Service, name: Name, choice: Choice | None = None) -> Model:
+    """Serves a version, by default the one before the serving one, until the next is promoted."""
+    return promotion.roll_back(service, name, choice.version if choice else None)
 
 
 @router.get("/{name}/versions", response_model=Page[Version], responses=tables.ALSO_CSV)

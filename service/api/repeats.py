@@ -1,22 +1,18 @@
-"""Answers a repeated GET of a forecast from memory, after one look at the database's stamps.
+"""Answers a repeated GET of a forecast from memory, while the stamps that `Guard` has read are the same.
 
 The stamps are read before an answer is computed, so a kept answer is never older than they are.
 """
 
-import re
 from typing import Any, NamedTuple
 
-import anyio
 from fastapi import Response
 from fastapi.responses import StreamingResponse
-from sqlalchemy.exc import SQLAlchemyError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tempocast.service.api.guard import STAMP
 from tempocast.service.forecasting.cache import Cache
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.models import stamp_probe
 
-_PATH = re.compile(r"/v1/models/([^/]+)/forecast")
 _KEEP = "tempocast.keep"
 
 
@@ -47,13 +43,12 @@ class Repeats:
     """Comes before routing, so anything that decides who may read must wrap it, as `Guard` does."""
 
     def __init__(self, app: ASGIApp, context: Context) -> None:
-        self._app, self._probe = app, stamp_probe(context)
+        self._app = app
         self._kept: Cache[_Kept] = Cache(context.answer_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        route = _PATH.fullmatch(scope["path"]) if scope.get("method") == "GET" else None
-        stamp = await self._stamp(route[1]) if route else None
-        if stamp is None:
+        stamp = scope.get(STAMP)
+        if stamp is None or scope["method"] != "GET":
             return await self._app(scope, receive, send)
         key = scope["path"], scope["query_string"]
         kept = self._kept.get(key)
@@ -65,9 +60,3 @@ class Repeats:
             return await Response(status_code=304, headers=validators(kept.tag))(scope, receive, send)
         await send({"type": "http.response.start", "status": 200, "headers": list(kept.headers)})
         return await send({"type": "http.response.body", "body": kept.body})
-
-    async def _stamp(self, name: str) -> tuple[Any, ...] | None:
-        try:
-            return self._probe(name) if self._probe.is_instant else await anyio.to_thread.run_sync(self._probe, name)
-        except SQLAlchemyError:
-            return None  # the route meets the same fault, and reports it

@@ -1,9 +1,12 @@
+import anyio
 from fastapi import APIRouter, Response
 
 from tempocast.service.api import tables
 from tempocast.service.api.common import Name, Paged, Service
-from tempocast.service.forecasting import schedules
-from tempocast.service.forecasting.schedules import Schedule, Timing
+from tempocast.service.api.jobs import Wait, awaited
+from tempocast.service.forecasting import jobs, schedules
+from tempocast.service.forecasting.schedules import Run, Schedule
+from tempocast.service.forecasting.timing import Timing
 from tempocast.service.forecasting.views import Page
 
 router = APIRouter(prefix="/v1", tags=["schedules"])
@@ -11,7 +14,7 @@ router = APIRouter(prefix="/v1", tags=["schedules"])
 
 @router.put("/models/{name}/schedule")
 def put_schedule(service: Service, name: Name, timing: Timing) -> Schedule:
-    """Retrains by cron. A run is skipped when nothing has changed, or the last one has not finished."""
+    """Retrains by cron, or after so many new rows. A new version serves unless it is clearly worse."""
     return schedules.put(service, name, timing)
 
 
@@ -23,6 +26,34 @@ def get_schedule(service: Service, name: Name) -> Schedule:
 @router.delete("/models/{name}/schedule", status_code=204)
 def delete_schedule(service: Service, name: Name) -> None:
     schedules.delete(service, name)
+
+
+@router.post("/models/{name}/schedule/pause")
+def pause_schedule(service: Service, name: Name) -> Schedule:
+    return schedules.pause(service, name, paused=True)
+
+
+@router.post("/models/{name}/schedule/resume")
+def resume_schedule(service: Service, name: Name) -> Schedule:
+    return schedules.pause(service, name, paused=False)
+
+
+@router.post("/models/{name}/schedule/run", status_code=202, responses={200: {"model": Run, "description": "Skipped."}})
+async def run_schedule(service: Service, name: Name, response: Response, wait: Wait = 0) -> Run:
+    """A run as the schedule would make it, now, even while paused. The next one keeps its time."""
+    run = await anyio.to_thread.run_sync(schedules.run_now, service, name)
+    if run.job is None:
+        response.status_code = 200
+        return run
+    response.headers["Location"] = f"/v1/jobs/{run.job}"
+    await awaited(service, await anyio.to_thread.run_sync(jobs.get, service, run.job), wait)
+    return await anyio.to_thread.run_sync(schedules.run_of, service, run.job)
+
+
+@router.get("/models/{name}/runs", response_model=Page[Run], responses=tables.ALSO_CSV)
+def list_runs(service: Service, name: Name, query: Paged) -> Response:
+    """What came of the last 100 scheduled runs, newest first."""
+    return tables.paged(schedules.list_runs(service, name, query), Run, query)
 
 
 @router.get("/schedules", response_model=Page[Schedule], responses=tables.ALSO_CSV)

@@ -5,8 +5,9 @@ import socket
 import sys
 from typing import TYPE_CHECKING
 
+from tempocast.service import logs
 from tempocast.service.cli.options import fail
-from tempocast.service.processes import GRACE_SECONDS, start_logging, supervised_workers
+from tempocast.service.processes import GRACE_SECONDS, supervised_workers
 from tempocast.service.settings import Settings, is_loopback
 
 if TYPE_CHECKING:
@@ -30,20 +31,29 @@ def prepare(settings: Settings) -> "Context":
     return context
 
 
-def serve(settings: Settings, host: str, port: int, workers: int) -> None:
-    if not is_loopback(host):
+def _check_keys(context: "Context", host: str) -> None:
+    from tempocast.service.forecasting import access
+
+    if first_key := context.settings.first_key:
+        access.adopt_first_key(context, first_key.get_secret_value().strip())
+    if not is_loopback(host) and all(key.revoked_at for key in access.keys(context)):
         fail(
-            f"{host} is not a loopback address, and without API keys anyone who reaches it could read and delete data."
+            f"{host} is not a loopback address, so the server needs API keys, and has no working one. Make one with "
+            "`tempocast keys create NAME --scope admin`, on the same --data or database."
         )
+
+
+def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         fail(f"cannot listen on {host}:{port}: {error.strerror}. Choose another --port.")
-    start_logging()
+    logs.start(settings)
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has drained
         signal.signal(stop, lambda *_: sys.exit())
     gc.disable()  # importing makes many objects and no garbage
     context = prepare(settings)
+    _check_keys(context, host)
     with listener, supervised_workers(workers):
         import uvicorn
 

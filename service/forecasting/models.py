@@ -13,21 +13,25 @@ from tempocast.models.errors import ModelError
 from tempocast.models.memory import Memory
 from tempocast.models.settings import ModelSettings
 from tempocast.service.errors import ConflictError, ServiceError
-from tempocast.service.forecasting import stored
+from tempocast.service.forecasting import plans, stored
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.jobs import Job, queue_training
-from tempocast.service.forecasting.schedules import Schedule
+from tempocast.service.forecasting.jobs import Job
+from tempocast.service.forecasting.schedules import Schedule, queue
+from tempocast.service.forecasting.schedules import view as schedule_view
+from tempocast.service.forecasting.versions import BEATS_BASELINE, beats_baseline, is_pinned
 from tempocast.service.forecasting.views import Page, Paging, page
 from tempocast.service.ingest.layout import Layout
-from tempocast.service.store import catalog, datasets, jobs, models, schedules, versions
-from tempocast.service.store.database import Probe, Record
+from tempocast.service.store import datasets, jobs, models, schedules, versions
+from tempocast.service.store.database import Record
 
 
 class Model(ModelSettings):
     name: str
     dataset: str
     version: int | None = Field(description="The version that serves; null until a training has succeeded.")
+    pinned: bool = Field(description="If so, new versions are stored and do not serve.")
     scores: Scores | None
+    beats_baseline: bool | None = Field(description=BEATS_BASELINE)
     notes: list[str]
     memory: Memory | None = Field(description="Of the serving version, or as planned until there is one.")
     job: Job | None = Field(description="The latest.")
@@ -47,26 +51,26 @@ def put(context: Context, name: str, dataset_name: str, settings: ModelSettings)
             models.change(connection, model.id, **definition)
         else:
             models.add(connection, name, **definition)
-        job = queue_training(context, connection, models.get(connection, name), "request")
+        job = queue(context, connection, models.get(connection, name), "request")
     context.broker.wake()
     return job
 
 
 def train(context: Context, name: str) -> Job:
     with context.database.write() as connection:
-        job = queue_training(context, connection, models.get(connection, name, lock=True), "request")
+        job = queue(context, connection, models.get(connection, name, lock=True), "request")
     context.broker.wake()
     return job
 
 
 def get(context: Context, name: str) -> Model:
     with context.database.read() as connection:
-        return _view(context, connection, models.get(connection, name))
+        return describe(context, connection, models.get(connection, name))
 
 
 def listing(context: Context, paging: Paging) -> Page[Model]:
     with context.database.read() as connection:
-        return page(connection, models.LISTING, paging, lambda model: _view(context, connection, model))
+        return page(connection, models.LISTING, paging, lambda model: describe(context, connection, model))
 
 
 def delete(context: Context, name: str) -> None:
@@ -74,11 +78,6 @@ def delete(context: Context, name: str) -> None:
         model = models.get(connection, name, lock=True)
         jobs.cancel_all_of(connection, model.id, error=f"Model {name!r} was deleted.")
         models.remove(connection, model.id)
-
-
-def stamp_probe(context: Context) -> Probe:
-    """From a model's name to a value that differs after any change that could alter its forecasts."""
-    return Probe(context.database, models.STAMP)
 
 
 def mismatch(blueprint: Blueprint, layout: Layout) -> str | None:
@@ -112,14 +111,11 @@ def check_replacement(context: Context, connection: Connection, dataset: Record,
 
 
 def _plan(connection: Connection, dataset: Record, settings: ModelSettings) -> Blueprint:
-    layout, totals = stored.layout(dataset), catalog.totals(connection, dataset.generation_id)
-    if totals.origin is None:
-        raise ModelError(f"Dataset {dataset.name!r} has no values of y to learn from. Append some first.")
-    extent = planning.Extent(series=dataset.series, longest=totals.longest, points=totals.points)
-    return planning.plan(settings, layout.calendar, layout.columns, extent)
+    layout = stored.layout(dataset)
+    return planning.plan(settings, layout.calendar, layout.columns, plans.extent(connection, dataset))
 
 
-def _view(context: Context, connection: Connection, model: Record) -> Model:
+def describe(context: Context, connection: Connection, model: Record) -> Model:
     version = versions.find(connection, model, model.serving)
     dataset = datasets.get(connection, (version or model).dataset)
     card = stored.card(context, connection, version) if version else None
@@ -127,15 +123,18 @@ def _view(context: Context, connection: Connection, model: Record) -> Model:
     if blueprint is None:
         with suppress(ModelError):  # the dataset has changed since; the job says how
             blueprint = _plan(connection, dataset, ModelSettings.model_validate(model.settings))
+    schedule = schedules.find(connection, model.id)
     return Model(
         **model.settings,
         name=model.name,
         dataset=model.dataset,
         version=model.serving,
+        pinned=is_pinned(model),
         scores=card.scores if card else None,
+        beats_baseline=beats_baseline(card) if card else None,
         notes=list(card.notes) if card else [],
         memory=memory.report(blueprint, dataset.series) if blueprint else None,
         job=jobs.latest(connection, model.id),
-        schedule=schedules.find(connection, model.id),
+        schedule=schedule_view(connection, schedule) if schedule else None,
         created_at=model.created_at,
     )

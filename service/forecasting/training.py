@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from sqlalchemy import Connection
+
 from tempocast.models.errors import DivergedError
 from tempocast.models.series import Panel, Series
 from tempocast.models.settings import ModelSettings
-from tempocast.service.forecasting import cells, forecasts, stored
+from tempocast.service.forecasting import cells, forecasts, promotion, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.leases import Lease
+from tempocast.service.forecasting.models import mismatch
 from tempocast.service.forecasting.outcome import NOT_FINITE, Outcome, replay
-from tempocast.service.forecasting.versions import promote
 from tempocast.service.ingest.layout import Layout
-from tempocast.service.store import catalog, chunks, datasets, jobs, versions
+from tempocast.service.store import catalog, chunks, datasets, models, versions
 from tempocast.service.store.catalog import Entry
 from tempocast.service.store.database import Record
 
@@ -23,24 +25,33 @@ TRAINING_SHARE = 0.95  # of a job's progress; the rest is its first forecasts
 
 
 def fit(
-    layout: Layout, series: Sequence[Series], settings: ModelSettings, progress: Callable[[float], None]
+    layout: Layout,
+    series: Sequence[Series],
+    settings: ModelSettings,
+    progress: Callable[[float], None],
+    rival: "Forecaster | None" = None,
 ) -> "Forecaster":
     from tempocast.models.training import train  # brings torch
 
     panel = Panel(layout.calendar, layout.columns, series)
-    return train(panel, settings, progress)
+    return train(panel, settings, progress, rival)
 
 
 def run(context: Context, lease: Lease) -> None:
-    from tempocast.models import artifact
+    from tempocast.models import artifact, contest
 
     job = lease.job
     with context.database.read() as connection:
         dataset = datasets.get(connection, job.arguments["dataset"])
         loaded = list(stored.whole(connection, dataset, catalog.entries(connection, dataset.generation_id)))
+        rival = _rival(context, connection, job, dataset) if job.trigger == "schedule" else None
     settings = ModelSettings.model_validate(job.arguments["settings"])
     series = [cells.finished(rows, stored.layout(dataset)) for _, rows in loaded]
-    trained = fit(stored.layout(dataset), series, settings, lambda done: lease.report(TRAINING_SHARE * done))
+    try:
+        trained = fit(stored.layout(dataset), series, settings, lambda done: lease.report(TRAINING_SHARE * done), rival)
+    except contest.RejectedError as rejection:
+        promotion.reject(context, lease, dataset, rejection.verdict)
+        return
     weights, card = artifact.dump(trained)
     with context.database.write() as connection:
         lease.lock(connection, dataset=dataset.name)
@@ -49,12 +60,18 @@ def run(context: Context, lease: Lease) -> None:
         )
     # Through a reload, so that a version that cannot be loaded is never published.
     _store_forecasts(context, lease, artifact.load(weights, card), version_id, dataset, loaded)
-    with context.database.write() as connection:
-        model = lease.lock(connection)
-        number = model.last_number + 1
-        versions.publish(connection, version_id, number)
-        promote(connection, model, number)
-        jobs.succeed(connection, job, version=number)
+    promotion.publish(context, lease, dataset, version_id, card.verdict)
+
+
+def _rival(context: Context, connection: Connection, job: Record, dataset: Record) -> "Forecaster | None":
+    """The serving version, if it can forecast from these rows."""
+    model = models.get(connection, job.model)
+    version = versions.find(connection, model, model.serving)
+    if version is None or version.dataset_id != dataset.id:
+        return None
+    if mismatch(stored.card(context, connection, version).blueprint, stored.layout(dataset)):
+        return None
+    return stored.forecaster(context, connection, version)
 
 
 def _store_forecasts(

@@ -1,5 +1,6 @@
 from datetime import datetime
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from tempocast.models import memory
@@ -10,13 +11,17 @@ from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.views import Page, Paging, page
-from tempocast.service.store import datasets, forecasts, jobs, models, versions
+from tempocast.service.store import datasets, jobs, models, versions
 from tempocast.service.store.database import Record
+
+BEATS_BASELINE = "Whether its SQL on held-out rows was below seasonal naive's; null if too few rows could be held out."
 
 
 class Version(Card):
     version: int
     serving: bool
+    pinned: bool
+    beats_baseline: bool | None = Field(description=BEATS_BASELINE)
     dataset: str
     settings: ModelSettings
     memory: Memory
@@ -40,15 +45,18 @@ def delete(context: Context, name: str, number: int) -> None:
         model = models.get(connection, name, lock=True)
         version = versions.get(connection, model, number)
         if version.serving:
-            raise ConflictError(f"Version {number} is serving. Train another first, or delete the whole model.")
+            raise ConflictError(
+                f"Version {number} is serving. Train another or roll back first, or delete the whole model."
+            )
         versions.remove(connection, version.id)
 
 
-def promote(connection: Connection, model: Record, number: int) -> None:
-    """`model` must have been read under its lock."""
-    if retired := versions.find(connection, model, model.serving):
-        forecasts.remove(connection, retired.id)
-    models.change(connection, model.id, serving=number, last_number=max(number, model.last_number))
+def is_pinned(model: Record) -> bool:
+    return model.serving is not None and model.unpinned is not None
+
+
+def beats_baseline(card: Card) -> bool | None:
+    return card.scores.sql < card.scores.seasonal_naive.sql if card.scores else None
 
 
 def to_serve(connection: Connection, model: Record, number: int | None) -> Record:
@@ -69,6 +77,8 @@ def _view(context: Context, connection: Connection, version: Record) -> Version:
         **dict(card),
         version=version.number,
         serving=bool(version.serving),
+        pinned=bool(version.pinned),
+        beats_baseline=beats_baseline(card),
         dataset=version.dataset,
         settings=version.settings,
         memory=memory.report(card.blueprint, datasets.get(connection, version.dataset).series),

@@ -13,13 +13,6 @@ _is_serving = (versions.c.model_id == models.c.id) & (versions.c.number == model
 
 LISTING = _models.order_by(models.c.name)
 
-STAMP = (
-    select(models.c.id, models.c.revision, datasets.c.revision)
-    .join_from(models, versions, _is_serving)
-    .join(datasets, datasets.c.id == versions.c.dataset_id)
-    .where(models.c.name == bindparam("name"))
-)
-
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> Record | None:
     if lock:  # apart from the join, which would lose a row whose dataset changed during the wait

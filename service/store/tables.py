@@ -28,6 +28,7 @@ datasets = entity(
     Column("layout", Text, nullable=False),
     Column("series", Integer, nullable=False),
     Column("periods", BigInteger, nullable=False),  # of all series together
+    Column("arrived", BigInteger, nullable=False, default=0),  # counts values of y written where there was none
     Column("updated_at", Double, nullable=False, default=Now(), onupdate=Now()),
 )
 
@@ -73,6 +74,9 @@ models = entity(
     owner("dataset"),
     Column("settings", JSON, nullable=False),
     Column("serving", Integer),  # a version's number
+    Column("unpinned", Integer),  # set while `serving` is pinned: the number that would serve otherwise
+    Column("tried", Text),  # a digest of the data and settings of the last training that was not cut short
+    Column("counted", BigInteger, nullable=False, default=0),  # the dataset's `arrived` at the last training
     Column("last_number", Integer, nullable=False, default=0),
     Column("revision", BigInteger, nullable=False, default=0),  # counts changes to this row
 )
@@ -111,10 +115,29 @@ schedules = Table(
     "schedules",
     metadata,
     owner("model", primary_key=True),
-    Column("cron", Text, nullable=False),
+    Column("cron", Text),
     Column("timezone", Text, nullable=False),
     Column("paused", Boolean, nullable=False),
     Column("next_run", Double, index=True),
-    Column("last_run", Double),
-    Column("last_outcome", Text),
+    Column("after_rows", BigInteger),
+)
+
+runs = entity(
+    "runs",
+    owner("model"),
+    Column("job_id", Id),  # the job's record may go first
+    Column("outcome", Text),  # null until its job has succeeded
+    Column("reason", Text),
+    Column("version", Integer),
+    Column("verdict", JSON),
+)
+
+# API keys, and, with a model, read-only links.
+tokens = entity(
+    "tokens",
+    Column("digest", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),  # a key's read, write or admin; a link's forecast or table
+    Column("model_id", Id, ForeignKey("models.id", ondelete="CASCADE"), index=True),
+    Column("revoked_at", Double),
 )

@@ -9,8 +9,10 @@ from tempocast.service.store.database import Query, Record
 from tempocast.service.store.job_tables import jobs
 from tempocast.service.store.tables import artifacts, datasets, models, versions
 
+_serving = versions.c.number == models.c.serving
+_pinned = _serving & models.c.unpinned.is_not(None)
 _versions = (
-    select(versions, datasets.c.name.label("dataset"), (versions.c.number == models.c.serving).label("serving"))
+    select(versions, datasets.c.name.label("dataset"), _serving.label("serving"), _pinned.label("pinned"))
     .join_from(versions, datasets)
     .join(models, models.c.id == versions.c.model_id)
 )
@@ -33,6 +35,10 @@ def get(connection: Connection, model: Record, number: int) -> Record:
 def listing(model_id: int) -> Query:
     published = _versions.where(versions.c.model_id == model_id, versions.c.number.is_not(None))
     return published.order_by(versions.c.number.desc())
+
+
+def before(connection: Connection, version: Record) -> Record | None:
+    return connection.execute(listing(version.model_id).where(versions.c.number < version.number).limit(1)).first()
 
 
 def card(connection: Connection, version_id: int) -> str:
@@ -62,6 +68,13 @@ def publish(connection: Connection, version_id: int, number: int) -> None:
 
 def remove(connection: Connection, version_id: int) -> None:
     connection.execute(delete(versions).where(versions.c.id == version_id))
+
+
+def prune(connection: Connection, model_id: int, *, keep: int) -> None:
+    """All but the newest `keep`, and the one that serves, pinned or not."""
+    old = listing(model_id).with_only_columns(versions.c.id).offset(keep)
+    serving = select(models.c.serving).where(models.c.id == model_id).scalar_subquery()
+    connection.execute(delete(versions).where(versions.c.id.in_(old), versions.c.number != serving))
 
 
 def remove_abandoned(connection: Connection) -> None:

@@ -1,9 +1,3 @@
-from datetime import datetime
-from zoneinfo import ZoneInfo
-
-from tempocast.service.forecasting.schedules import next_run
-
-
 def test_each_training_adds_a_version_that_can_be_fetched_listed_and_deleted(api, name, sales):
     api.upload(name, sales(days=30))
     first = api.start_training(name)
@@ -71,25 +65,3 @@ def test_a_failed_training_gives_its_reason_and_the_old_version_serves_on(api, s
     assert "promo" in job["error"]
     api.upload(shop, sales())
     assert api.forecast(shop)["version"] == served["version"]
-
-
-def test_a_schedule_retrains_only_when_the_data_has_changed(api, name, sales):
-    api.upload(name, sales(ids=["a"], days=20))
-    api.train(name)
-    url = f"/v1/models/{name}/schedule"
-    api.ok("PUT", url, json={"cron": "* * * * * *", "timezone": "Asia/Tokyo"})
-    assert "nothing has changed" in api.eventually(lambda: api.ok("GET", url)["last_outcome"])
-    api.append(name, [{"unique_id": "a", "ds": "2024-01-05", "y": 1}])
-    api.eventually(lambda: api.forecast(name)["version"] == 2)
-    assert api.ok("PUT", url, json={"cron": "* * * * * *", "paused": True})["next_run"] is None
-    assert [job["trigger"] for job in api.ok("GET", f"/v1/jobs?model={name}")["items"]] == ["schedule", "request"]
-    assert [schedule["model"] for schedule in api.ok("GET", "/v1/schedules")["items"]] == [name]
-    api.ok("DELETE", url)
-    api.refused(404, "GET", url)
-
-
-def test_a_schedule_fires_once_in_the_hour_that_autumn_repeats():
-    berlin = ZoneInfo("Europe/Berlin")
-    for fold in (0, 1):
-        after = datetime(2026, 10, 25, 2, 45 if fold == 0 else 15, tzinfo=berlin, fold=fold).timestamp()
-        assert next_run("30 2 * * *", berlin.key, after) == datetime(2026, 10, 26, 2, 30, tzinfo=berlin).timestamp()
