@@ -1,13 +1,11 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
-from tempocast.service.api import access, datasets, forecasts, jobs, models, operations, problems, schedules
+from tempocast.service.api import access, datasets, forecasts, jobs, models, operations, problems, schedules, studies
 from tempocast.service.api.common import Lanes, Service
-from tempocast.service.api.guard import Guard
 from tempocast.service.api.repeats import Repeats
 from tempocast.service.forecasting.context import Context
 
@@ -29,14 +27,10 @@ def create_app(context: Context) -> FastAPI:
     problems.install(app)
     app.add_api_route("/health", health, tags=["server"])
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
-    for resource in (datasets, models, forecasts, jobs, schedules, access):
+    for resource in (datasets, models, forecasts, studies, jobs, schedules, access):
         app.include_router(resource.router)
     app.add_middleware(Repeats, context)  # the last one added comes first
-    if origins := context.settings.allowed_origins:
-        app.add_middleware(
-            CORSMiddleware, list(origins), allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
-        )
-    app.add_middleware(Guard, context)
+    access.install(app, context)
     operations.install(app, context)
     return app
 

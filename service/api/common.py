@@ -22,6 +22,7 @@ async def _context(request: Request) -> Context:
 
 Service = Annotated[Context, Depends(_context)]
 Name = Annotated[str, Path(pattern=NAME, description="Letters, digits, _ . and -", examples=["sales"])]
+Id = Annotated[int, Path(alias="id", ge=1, lt=2**63, examples=[1])]
 
 
 class Formatted(BaseModel):
@@ -42,6 +43,7 @@ class Lanes:
         self.large_writes = anyio.CapacityLimiter(1)  # each holds a whole upload in memory
         self.small_writes = anyio.CapacityLimiter(4)
         self.bulk_forecasts = anyio.CapacityLimiter(2)
+        self.studies = anyio.CapacityLimiter(2)
         self.forecasts = anyio.CapacityLimiter(8)
 
 

@@ -1,54 +1,69 @@
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Protocol, TypeVar
 
 import anyio
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from tempocast.service.api import tables
-from tempocast.service.api.common import NAME, Listing, Service
+from tempocast.service.api.common import NAME, Id, Listing, Service
 from tempocast.service.forecasting import jobs
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.jobs import Job, Status
+from tempocast.service.forecasting.jobs import Job, Kind, Status
 from tempocast.service.forecasting.views import Page
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 POLL_SECONDS = 0.1
 
-JobId = Annotated[int, Path(alias="id", ge=1, lt=2**63, examples=[1])]
 Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for the job to end before answering.")]
 
 
 class JobListing(Listing):
     model: str | None = Field(None, pattern=NAME)
     status: Status | None = None
+    kind: Kind | None = None
+
+
+class Work(Protocol):
+    id: int
+    status: Status
+
+
+W = TypeVar("W", bound=Work)
+
+
+async def followed(context: Context, work: W, seconds: float, get: Callable[[Context, int], W]) -> W:
+    """The same job, backtest or comparison once it has ended, or as it is when the time is up."""
+    with anyio.move_on_after(seconds):
+        while work.status in ("queued", "running") and not context.stopping.is_set():
+            await anyio.sleep(POLL_SECONDS)
+            work = await anyio.to_thread.run_sync(get, context, work.id)
+    return work
 
 
 async def awaited(context: Context, job: Job, seconds: float) -> Job:
-    with anyio.move_on_after(seconds):
-        while job.finished_at is None and not context.stopping.is_set():
-            await anyio.sleep(POLL_SECONDS)
-            job = await anyio.to_thread.run_sync(jobs.get, context, job.id)
-    return job
+    return await followed(context, job, seconds, jobs.get)
 
 
 @router.get("", response_model=Page[Job], responses=tables.ALSO_CSV)
 def list_jobs(service: Service, query: Annotated[JobListing, Query()]) -> Response:
     """Newest first."""
-    return tables.paged(jobs.listing(service, query, model=query.model, status=query.status), Job, query)
+    found = jobs.listing(service, query, model=query.model, status=query.status, kind=query.kind)
+    return tables.paged(found, Job, query)
 
 
 @router.get("/{id}")
-async def get_job(service: Service, job_id: JobId, wait: Wait = 0) -> Job:
+async def get_job(service: Service, job_id: Id, wait: Wait = 0) -> Job:
     return await awaited(service, await anyio.to_thread.run_sync(jobs.get, service, job_id), wait)
 
 
 @router.post("/{id}/cancel")
-def cancel_job(service: Service, job_id: JobId) -> Job:
+def cancel_job(service: Service, job_id: Id) -> Job:
     return jobs.cancel(service, job_id)
 
 
 @router.delete("/{id}", status_code=204)
-def delete_job(service: Service, job_id: JobId) -> None:
+def delete_job(service: Service, job_id: Id) -> None:
     """Cancels a job that has not ended, and removes the record of one that has."""
     jobs.delete(service, job_id)

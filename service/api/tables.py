@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from tempocast.service.api.common import Formatted
-from tempocast.service.forecasting.views import Page
+from tempocast.service.forecasting.views import Page, as_table
 from tempocast.service.ingest import export
 
 V = TypeVar("V", bound=BaseModel)
@@ -55,10 +55,4 @@ def encoded(tables: Iterable[pa.Table], form: Formatted) -> Iterator[bytes]:
 def paged(page: Page[V], item: type[V], form: Formatted) -> Response:
     if form.format == "json":
         return respond([to_json(page)], form)
-    rows = [each.model_dump(mode="json") for each in page.items]
-    table = pa.table({name: pa.array([_cell(row[name]) for row in rows], pa.string()) for name in item.model_fields})
-    return respond(export.csv_chunks([table]), form, {"Tempocast-Total": str(page.total)})
-
-
-def _cell(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else to_json(value).decode()
+    return respond(export.csv_chunks([as_table(page.items, item)]), form, {"Tempocast-Total": str(page.total)})

@@ -1,7 +1,6 @@
 """The command line. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
 import runpy
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +22,7 @@ app = typer.Typer(
 app.add_typer(keys.app, name="keys")
 app.add_typer(operations.app)
 
+File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, allow_dash=True, help="- is standard input.")]
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the SQLite files go.  [default: tempocast-data]")]
 
 
@@ -59,7 +59,7 @@ def migrate(data: Data = None) -> None:
 @app.command()
 @flags_of(ModelSettings, ReadOptions)
 def forecast(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, allow_dash=True, help="- is standard input.")],
+    file: File,
     quantiles: Annotated[str | None, typer.Option(help="Levels, such as 0.05,0.5,0.95.")] = None,
     origin: Annotated[str, typer.Option(metavar="own|common", help="Each series' last value, or the file's.")] = "own",
     **flags: str | None,
@@ -70,8 +70,41 @@ def forecast(
         fail("--origin is own or common")
     from tempocast.service.cli import forecasting
 
-    source = sys.stdin.buffer.read() if str(file) == "-" else file if file.is_file() else file.read_bytes()
-    forecasting.forecast(source, options, settings, quantiles, common_origin=origin == "common")
+    forecasting.forecast(file, options, settings, quantiles, common_origin=origin == "common")
+
+
+@app.command()
+@flags_of(ModelSettings, ReadOptions)
+def plan(
+    file: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, allow_dash=True)] = None,
+    series: Annotated[str | None, typer.Option(metavar="NUMBER", help="The default is the file's, or 1.")] = None,
+    history: Annotated[str | None, typer.Option(metavar="NUMBER", help="Without a file: steps in a series.")] = None,
+    **flags: str | None,
+) -> None:
+    """Write a model's shape and memory as JSON, without training: for a file, or for data of a given --freq."""
+    settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
+    from tempocast.service.cli import forecasting
+
+    forecasting.plan(file, options, settings, flags | {"series": series, "history": history})
+
+
+@app.command()
+@flags_of(ModelSettings, ReadOptions)
+def compare(
+    file: File,
+    architectures: Annotated[str | None, typer.Option(metavar="A,B", help="[default: tcn,lstm,gru,hybrid]")] = None,
+    basis: Annotated[str, typer.Option(metavar="state|memory|parameters", help="What is equal.")] = "state",
+    sizes: Annotated[str | None, typer.Option(metavar="A,B", help="Such as 1KB,4KB. By default, three.")] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="NUMBER", help="Trainings of each entry.  [default: 3]")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Save error against size.")] = None,
+    **flags: str | None,
+) -> None:
+    """Train architectures at equal size, and write their errors and memory as CSV, with no server."""
+    settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
+    from tempocast.service.cli import forecasting
+
+    design = {"architectures": architectures, "basis": basis, "sizes": sizes, "seeds": seeds}
+    forecasting.compare(file, options, settings, design, plot)
 
 
 @app.command()

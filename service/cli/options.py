@@ -1,6 +1,7 @@
 """Flags made from the same pydantic models that the API takes, so that the two cannot drift apart."""
 
 import inspect
+import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -41,11 +42,20 @@ def from_flags(model: type[M], flags: Mapping[str, str | None]) -> M:
     values: dict[str, object] = {}
     for name, field in model.model_fields.items():
         if (text := flags.get(name)) is not None:
-            values[name] = [part.strip() for part in text.split(",") if part.strip()] if _is_list(field) else text
+            values[name] = _value(name, field, text)
     try:
         return model.model_validate(values)
     except ValidationError as error:
         fail(_sentences(error, lambda field: "--" + field.partition(".")[0].replace("_", "-")))
+
+
+def _value(name: str, field: FieldInfo, text: str) -> object:
+    if get_origin(field.annotation) is dict:
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            fail(f"--{name} takes a JSON object: {error}")
+    return [part.strip() for part in text.split(",") if part.strip()] if _is_list(field) else text
 
 
 def load_settings(data: Path | None = None) -> "Settings":
@@ -67,8 +77,9 @@ def _sentences(error: ValidationError, spelled: Callable[[str], str]) -> str:
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
     choices = [choice for kind in _kinds(field.annotation) if get_origin(kind) is Literal for choice in get_args(kind)]
     numbers = ["NUMBER"] if {int, float} & set(_kinds(field.annotation)) else []
-    metavar = "A,B" if _is_list(field) else "|".join(numbers + choices) or "TEXT"
-    default = "" if field.is_required() or field.default in (None, ()) else f"  [default: {field.default}]"
+    text = "JSON" if get_origin(field.annotation) is dict else "TEXT"
+    metavar = "A,B" if _is_list(field) else "|".join(numbers + choices) or text
+    default = "" if field.is_required() or field.default in (None, (), {}) else f"  [default: {field.default}]"
     option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=(field.description or "") + default)
     return inspect.Parameter(
         name,
@@ -84,7 +95,7 @@ def _is_list(field: FieldInfo) -> bool:
 
 def _kinds(annotation: Any) -> Iterator[Any]:
     """The types that a union is made of."""
-    if get_origin(annotation) in (None, Literal, tuple):
+    if get_origin(annotation) in (None, Literal, tuple, dict):
         yield annotation
     else:
         for member in get_args(annotation)[: 1 if get_origin(annotation) is Annotated else None]:

@@ -10,6 +10,7 @@ from tempocast.service.store.database import Database
 if TYPE_CHECKING:
     from tempocast.models.card import Card
     from tempocast.models.forecaster import Forecaster
+    from tempocast.models.lookback import Lookback
 
 
 class Context:
@@ -22,7 +23,8 @@ class Context:
         self.background = ThreadPoolExecutor(1, "background")
         self.stopping = threading.Event()  # the process has been asked to end
         sixteenth = settings.cache_bytes // 16
-        self.cards: Cache[Card] = Cache(sixteenth)
+        self.cards: Cache[Card] = Cache(sixteenth // 2)
+        self.lookbacks: Cache[Lookback] = Cache(sixteenth // 2)
         self.forecasters: Cache[Forecaster] = Cache(3 * sixteenth)
         self.states: Cache[tuple[int, bytes]] = Cache(10 * sixteenth)  # the last position fed, and the state
         self.answer_bytes = 2 * sixteenth

@@ -1,7 +1,7 @@
 """Jobs as their users see them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -14,6 +14,8 @@ from tempocast.service.store.database import Record
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Trigger = Literal["request", "schedule"]
+Kind = Literal["train", "backtest", "trial"]
+Awaited = Literal["a worker with a GPU", "an earlier training", "a free worker", "a worker to start"]
 
 
 class Job(View):
@@ -21,25 +23,38 @@ class Job(View):
     status: Status
     progress: float = Field(description="From 0 to 1.")
     error: str | None
-    kind: Literal["train"]
+    waiting_for: Awaited | None = Field(description="Why a queued job has not started.")
+    kind: Kind = Field(description="A trial is one training of a comparison.")
     trigger: Trigger
-    model: str
-    version: int | None = Field(description="The version that the job made.")
+    model: str | None = Field(description="Null for a trial.")
+    comparison_id: int | None
+    version: int | None = Field(description="The version that the job made; null if a scheduled one was rejected.")
     attempts: int = Field(description="More than one if a worker died on it.")
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
 
 
-def queue_training(context: Context, connection: Connection, model: Record, trigger: Trigger) -> Job:
-    """The job keeps the settings of this moment. The caller holds the model's lock, and wakes a worker afterwards."""
+def queue(
+    context: Context, connection: Connection, kind: Kind, arguments: dict[str, Any], trigger: Trigger, **owner: object
+) -> Job:
+    """`arguments` holds at least `dataset` and `settings`. The caller wakes a worker after its commit."""
     if jobs.count_queued(connection) >= context.settings.max_queued_jobs:
         raise BusyError(
-            f"{context.settings.max_queued_jobs} jobs are queued already. Wait, cancel some, start another worker, "
+            f"The queue has room for {context.settings.max_queued_jobs} jobs. Wait, cancel some, start another worker, "
             "or raise TEMPOCAST_MAX_QUEUED_JOBS."
         )
+    needs_gpu = arguments["settings"]["device"] == "cuda"
+    row = jobs.add(connection, kind=kind, trigger=trigger, arguments=arguments, needs_gpu=needs_gpu, **owner)
+    return Job.model_validate(row)
+
+
+def queue_training(context: Context, connection: Connection, model: Record, trigger: Trigger) -> Job:
+    """The job keeps the settings of this moment. The caller holds the model's lock."""
+    if model.settings["device"] != "cuda":
+        jobs.cancel_stranded(connection, model.id, error="No worker had a GPU, and a later training needs none.")
     arguments = {"dataset": model.dataset, "settings": model.settings}
-    return Job.model_validate(jobs.add(connection, model, kind="train", trigger=trigger, arguments=arguments))
+    return queue(context, connection, "train", arguments, trigger, model_id=model.id, model=model.name)
 
 
 def get(context: Context, job_id: int) -> Job:
@@ -47,9 +62,9 @@ def get(context: Context, job_id: int) -> Job:
         return Job.model_validate(jobs.get(connection, job_id))
 
 
-def listing(context: Context, paging: Paging, *, model: str | None, status: Status | None) -> Page[Job]:
+def listing(context: Context, paging: Paging, **filters: object) -> Page[Job]:
     with context.database.read() as connection:
-        return page(connection, jobs.listing(model=model, status=status), paging, Job.model_validate)
+        return page(connection, jobs.listing(**filters), paging, Job.model_validate)
 
 
 def cancel(context: Context, job_id: int) -> Job:

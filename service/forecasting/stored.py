@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 
 from tempocast.models.card import Card
 from tempocast.models.series import Series
+from tempocast.service.forecasting import cells
 from tempocast.service.forecasting.context import Context
 from tempocast.service.ingest.layout import Layout
-from tempocast.service.store import chunks, versions
+from tempocast.service.store import catalog, chunks, versions
 from tempocast.service.store.catalog import Entry
 from tempocast.service.store.chunks import Span
 from tempocast.service.store.database import Record
@@ -35,6 +36,12 @@ def whole(connection: Connection, dataset: Record, entries: Iterable[Entry]) -> 
     for block in chunks.blocks(entries, lambda entry: (entry.stop - entry.start) * width):
         spans = [Span(entry.number, entry.start, entry.stop) for entry in block]
         yield from zip(block, rows(connection, dataset, spans), strict=True)
+
+
+def learnable(connection: Connection, dataset: Record) -> dict[str, Series]:
+    """Every series by id, as training takes it."""
+    loaded = whole(connection, dataset, catalog.entries(connection, dataset.generation_id))
+    return {entry.name: cells.finished(series, layout(dataset)) for entry, series in loaded}
 
 
 def card(context: Context, connection: Connection, version: Record) -> Card:

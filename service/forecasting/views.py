@@ -1,9 +1,11 @@
 """The base of the documents that use cases answer with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from tempocast.service.store import database
@@ -28,6 +30,18 @@ class Page(BaseModel, Generic[T]):
     total: int
     limit: int
     offset: int
+
+
+def as_table(items: Sequence[BaseModel], kind: type[BaseModel]) -> pa.Table:
+    """A column for each field. Whatever is not a number or text is written as JSON."""
+    rows = [item.model_dump(mode="json") for item in items]
+    return pa.table({name: _column([row[name] for row in rows]) for name in kind.model_fields})
+
+
+def _column(values: list[object]) -> pa.Array:
+    if all(type(value) in (int, float, type(None)) for value in values):  # as text, a minus would look like a formula
+        return pa.array(values)
+    return pa.array([each if isinstance(each, str | None) else to_json(each).decode() for each in values], pa.string())
 
 
 def page(connection: Connection, query: Query, paging: Paging, view: Callable[[Record], T]) -> Page[T]:

@@ -2,19 +2,23 @@
 
 import importlib
 import logging
+import os
+import socket
+from functools import cache
 
 from sqlalchemy.exc import OperationalError
 
 from tempocast.models.errors import ModelError
+from tempocast.service import logs
 from tempocast.service.errors import ServiceError
-from tempocast.service.forecasting import training
+from tempocast.service.forecasting import comparisons, training
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.leases import Lease, StoppedError
-from tempocast.service.store import datasets, generations, jobs, versions
+from tempocast.service.store import datasets, generations, jobs, versions, workers
 
 KEEP_SECONDS = 90 * 86_400  # finished jobs and idempotency keys
 
-RUNNERS = {"train": training.run}
+RUNNERS = {"train": training.run, "trial": comparisons.run_trial}
 
 log = logging.getLogger(__name__)
 
@@ -24,15 +28,23 @@ def warm_up() -> None:
     importlib.import_module("tempocast.models.training")
 
 
+@cache
+def has_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def drain(context: Context) -> None:
+    gpu = has_gpu()
     while not context.stopping.is_set():
         with context.database.write() as connection:
-            job = jobs.claim(connection, seconds=context.settings.lease_seconds)
+            job = jobs.claim(connection, seconds=context.settings.lease_seconds, gpu=gpu)
         if job is None:
             return
-        log.info("job=%s model=%s started", job.id, job.model)
-        outcome = _attempt(context, Lease(context, job))
-        log.info("job=%s model=%s %s", job.id, job.model, outcome)
+        with logs.about(job=job.id, model=job.model):
+            log.info("Job started")
+            log.info("Job %s", _attempt(context, Lease(context, job)))
 
 
 def _attempt(context: Context, lease: Lease) -> str:
@@ -52,7 +64,7 @@ def _attempt(context: Context, lease: Lease) -> str:
         if job.attempts < context.settings.max_attempts:
             return f"will run again when its lease ends. {message}"
     except Exception as error:
-        log.exception("job=%s", job.id)
+        log.exception("Job crashed")
         message = f"{type(error).__name__}: {error}. The worker's log has the details."
     with context.database.write() as connection:
         jobs.fail(connection, job, message)
@@ -60,15 +72,18 @@ def _attempt(context: Context, lease: Lease) -> str:
 
 
 def recover(context: Context) -> bool:
-    """Queues again the jobs whose workers have died. True if any job is waiting for a worker."""
+    """Queues again the jobs whose workers have died. True if any job is waiting that this worker can take."""
+    gpu = has_gpu()
     with context.database.write() as connection:
         jobs.recover_expired(connection, max_attempts=context.settings.max_attempts)
-        return jobs.any_claimable(connection)
+        return jobs.any_claimable(connection, gpu=gpu)
 
 
 def tidy(context: Context) -> bool:
-    """Removes some of what nothing refers to. True if there is more."""
+    """Says that this worker is there, and removes some of what nothing refers to. True if there is more."""
+    gpu = has_gpu()
     with context.database.write() as connection:
+        workers.check_in(connection, f"{os.getpid()}@{socket.gethostname()}", has_gpu=gpu)
         versions.remove_abandoned(connection)
         jobs.prune(connection, older_than=KEEP_SECONDS)
         datasets.prune_receipts(connection, older_than=KEEP_SECONDS)

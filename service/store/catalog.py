@@ -1,6 +1,6 @@
 """What is known of each stored series without reading its values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
@@ -46,6 +46,14 @@ def entries(connection: Connection, generation_id: int) -> list[Entry]:
 def named(connection: Connection, generation_id: int, names: Sequence[str]) -> dict[str, Entry]:
     found = (connection.execute(_named, {"generation_id": generation_id, "names": some}) for some in batches(names))
     return {row.name: Entry(*row) for rows in found for row in rows.all()}
+
+
+def longest_first(connection: Connection, generation_id: int) -> Iterator[tuple[Entry, int]]:
+    """The series that have a value, each with the number of its rows up to the last one."""
+    rows = series.c.origin + 1 - series.c.start
+    query = _entries.add_columns(rows).where(series.c.origin.is_not(None)).order_by(rows.desc(), series.c.points.desc())
+    for *entry, count in connection.execute(query, {"generation_id": generation_id}).all():
+        yield Entry(*entry), count
 
 
 def listing(generation_id: int, search: str | None) -> Query:

@@ -1,44 +1,59 @@
 """Jobs are rows. A worker holds one by a lease, and every write that it makes is conditional on that lease."""
 
 import secrets
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, case, delete, exists, func, insert, select, true, update
 
 from tempocast.service.errors import NotFoundError
+from tempocast.service.store import workers
 from tempocast.service.store.database import Now, Query, Record
 from tempocast.service.store.job_tables import jobs
 
 ACTIVE = ("queued", "running")
 
 _earlier = jobs.alias()
-# A model's jobs run one at a time and in order, so an older result never replaces a newer one.
-_is_behind = exists().where(
-    _earlier.c.model_id == jobs.c.model_id, _earlier.c.id < jobs.c.id, _earlier.c.status.in_(ACTIVE)
+_is_training = jobs.c.kind == "train"
+# A model's trainings run one at a time and in order, so an older result never replaces a newer one.
+_is_behind = _is_training & exists().where(
+    _earlier.c.model_id == jobs.c.model_id,
+    _earlier.c.kind == "train",
+    _earlier.c.id < jobs.c.id,
+    _earlier.c.status.in_(ACTIVE),
 )
-_next = select(jobs.c.id).where(jobs.c.status == "queued", ~_is_behind).order_by(jobs.c.id).limit(1)
+_lacks_gpu = jobs.c.needs_gpu & ~workers.WITH_GPU.exists()
+_waiting_for = case(
+    (jobs.c.status != "queued", None),
+    (_lacks_gpu, "a worker with a GPU"),
+    (_is_behind, "an earlier training"),
+    (workers.ALIVE.exists(), "a free worker"),
+    else_="a worker to start",
+)
+_jobs = select(*(column for column in jobs.c if column is not jobs.c.result), _waiting_for.label("waiting_for"))
 _unheld = {"lease": None, "held_until": None}
 
+WITH_RESULTS = _jobs.add_columns(jobs.c.result).order_by(jobs.c.id)
 
-def add(connection: Connection, model: Record, *, kind: str, trigger: str, arguments: dict[str, Any]) -> Record:
-    row = {"model_id": model.id, "model": model.name, "kind": kind, "trigger": trigger, "arguments": arguments}
-    return connection.execute(insert(jobs).values(row).returning(jobs)).one()
+
+def add(connection: Connection, **row: object) -> Record:
+    return get(connection, connection.execute(insert(jobs).values(row).returning(jobs.c.id)).scalar_one())
 
 
 def get(connection: Connection, job_id: int) -> Record:
-    job = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    job = connection.execute(WITH_RESULTS.where(jobs.c.id == job_id)).first()
     if job is None:
         raise NotFoundError(f"There is no job {job_id}. GET /v1/jobs lists them.")
     return job
 
 
-def listing(*, model: str | None = None, status: str | None = None) -> Query:
-    filters = {name: value for name, value in {"model": model, "status": status}.items() if value is not None}
-    return select(jobs).filter_by(**filters).order_by(jobs.c.id.desc())
+def listing(**filters: object) -> Query:
+    """Newest first. A filter names a column, and None lets every value through."""
+    wanted = (jobs.c[name] == value for name, value in filters.items() if value is not None)
+    return _jobs.where(*wanted).order_by(jobs.c.id.desc())
 
 
 def latest(connection: Connection, model_id: int) -> Record | None:
-    return connection.execute(listing().where(jobs.c.model_id == model_id).limit(1)).first()
+    """The model's latest training."""
+    return connection.execute(listing(model_id=model_id, kind="train").limit(1)).first()
 
 
 def count_queued(connection: Connection) -> int:
@@ -46,15 +61,23 @@ def count_queued(connection: Connection) -> int:
 
 
 def any_active(connection: Connection, model_id: int) -> bool:
-    return bool(connection.scalar(select(exists().where(jobs.c.model_id == model_id, jobs.c.status.in_(ACTIVE)))))
+    """Whether a training of the model is queued or running."""
+    active = exists().where(jobs.c.model_id == model_id, _is_training, jobs.c.status.in_(ACTIVE))
+    return bool(connection.scalar(select(active)))
 
 
-def any_claimable(connection: Connection) -> bool:
-    return connection.scalar(_next) is not None
+def _next(*, gpu: bool) -> Query:
+    """A comparison's many trials come last, and a worker with a GPU first takes what no other can."""
+    ready = select(jobs.c.id).where(jobs.c.status == "queued", ~_is_behind, true() if gpu else ~jobs.c.needs_gpu)
+    return ready.order_by(jobs.c.kind == "trial", ~jobs.c.needs_gpu, jobs.c.id).limit(1)
 
 
-def claim(connection: Connection, *, seconds: float) -> Record | None:
-    job_id = connection.scalar(_next.with_for_update(skip_locked=True, of=jobs))
+def any_claimable(connection: Connection, *, gpu: bool = False) -> bool:
+    return connection.scalar(_next(gpu=gpu)) is not None
+
+
+def claim(connection: Connection, *, seconds: float, gpu: bool = False) -> Record | None:
+    job_id = connection.scalar(_next(gpu=gpu).with_for_update(skip_locked=True, of=jobs))
     if job_id is None:
         return None
     changes = {"status": "running", "attempts": jobs.c.attempts + 1, "started_at": Now()}
@@ -83,8 +106,8 @@ def release(connection: Connection, job: Record) -> None:
     _change(connection, _held(job), status="queued", progress=0, attempts=jobs.c.attempts - 1, **_unheld)
 
 
-def succeed(connection: Connection, job: Record, *, version: int) -> None:
-    _end(connection, _held(job), status="succeeded", progress=1, version=version)
+def succeed(connection: Connection, job: Record, *, version: int | None = None, result: str | None = None) -> None:
+    _end(connection, _held(job), status="succeeded", progress=1, version=version, result=result)
 
 
 def fail(connection: Connection, job: Record, error: str) -> None:
@@ -97,6 +120,16 @@ def cancel(connection: Connection, job_id: int) -> None:
 
 def cancel_all_of(connection: Connection, model_id: int, *, error: str) -> None:
     _end(connection, jobs.c.model_id == model_id, status="cancelled", error=error)
+
+
+def cancel_trials(connection: Connection, comparison_id: int, *, error: str) -> None:
+    _end(connection, jobs.c.comparison_id == comparison_id, status="cancelled", error=error)
+
+
+def cancel_stranded(connection: Connection, model_id: int, *, error: str) -> None:
+    """The model's trainings that wait for a GPU which is not there."""
+    stranded = (jobs.c.model_id == model_id) & _is_training & (jobs.c.status == "queued") & _lacks_gpu
+    _end(connection, stranded, status="cancelled", error=error)
 
 
 def fail_all_on(connection: Connection, dataset: str, *, error: str) -> None:
@@ -118,4 +151,5 @@ def remove(connection: Connection, job_id: int) -> None:
 
 
 def prune(connection: Connection, *, older_than: float) -> None:
-    connection.execute(delete(jobs).where(jobs.c.finished_at < Now() - older_than))
+    """Trials hold their comparison's results, and stay as long as it does."""
+    connection.execute(delete(jobs).where(jobs.c.finished_at < Now() - older_than, jobs.c.comparison_id.is_(None)))

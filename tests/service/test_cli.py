@@ -23,6 +23,13 @@ def test_the_sample_is_forecast_with_no_server_as_the_server_would(api, tempocas
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.stdout)), served, rtol=1e-4)
 
 
+def test_a_known_column_is_never_taken_for_the_target(tempocast, sales):
+    rows = sales(ids=["a"]).drop(columns="unique_id").set_axis(["date", "bread", "level"], axis=1)
+    text = rows.assign(level=rows.level + 2.5).to_csv(index=False)
+    result = tempocast("plan", "-", "--horizon", 2, "--known", "level", "--defaults", '{"level": "last"}', input=text)
+    assert "target: bread; covariates: level" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "mention"),
     [([], "--horizon"), (["--horizon", 2, "--memory-budget", "lots"], "--memory-budget"), (["--horizon", 2], "soon")],

@@ -3,7 +3,10 @@ from pathlib import Path
 
 import pytest
 
-STEPS = ["put_dataset", "append_observations", "put_model", "get_forecast", "post_forecast", "put_schedule"]
+STEPS = [
+    *("put_dataset", "append_observations", "put_model", "get_forecast", "post_forecast", "put_schedule"),
+    *("pin_version", "roll_back", "create_link", "plan_memory", "start_comparison", "serve_entry"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -19,24 +22,27 @@ def operations(specification):
 def examples(specification, operation):
     for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
         schema = specification["components"]["schemas"].get(content["schema"].get("$ref", "").split("/")[-1], {})
-        for example in [content["example"]] if "example" in content else schema.get("examples", []):
+        listed = content["schema"].get("examples") or schema.get("examples", [])
+        for example in [content["example"]] if "example" in content else listed:
             yield {"json" if media_type == "application/json" else "content": example}
 
 
 def test_every_example_in_the_openapi_document_works(api, specification):
     routes = operations(specification)
     assert {step for step, (_, _, operation) in routes.items() if "requestBody" in operation} <= set(STEPS)
+    made = {}  # the example's id is 1, and this server has made others before
     for step in [*STEPS, "get_version", "get_observations", "delete_schedule"]:
         method, path, operation = routes[step]
-        values = {
-            each["name"]: each["schema"]["examples"][0] for each in operation["parameters"] if each["in"] == "path"
-        }
+        parameters = operation.get("parameters", [])
+        values = {each["name"]: each["schema"]["examples"][0] for each in parameters if each["in"] == "path"} | made
         bodies = list(examples(specification, operation))
         assert bool(bodies) == ("requestBody" in operation)
         for body in bodies or [{}]:
             answer = api.ok(method, path.format(**values), **body)
-        if step == "put_model":
+        if step in ("put_model", "serve_entry"):
             api.finish(answer)
+        if step == "start_comparison":
+            made = {"id": answer["id"]}
 
 
 def test_the_docs_page_needs_nothing_from_elsewhere(api):

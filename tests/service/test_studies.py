@@ -1,0 +1,102 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+DESIGN = {"horizon": 4, "known": ["promo"], "quality": "fast", "architectures": ["tcn", "gru"], "sizes": ["1KB"]}
+
+
+def plan(api, **question):
+    return api.ok("POST", "/v1/plan", json={"horizon": 4, "known": ["promo"]} | question)
+
+
+def test_a_plan_is_the_trained_models_report(api, shop, sales, tempocast):
+    trained = api.ok("GET", f"/v1/models/{shop}")["memory"]
+    assert plan(api, dataset=shop, quality="fast")["memory"] == trained
+    assert plan(api, freq="daily", history=60, series=3, quality="fast")["memory"] == trained
+    flags = ["--horizon", 4, "--known", "promo", "--quality", "fast"]
+    for source in (["-"], ["--freq", "D", "--history", 60, "--series", 3]):
+        result = tempocast("plan", *source, *flags, input=sales().to_csv(index=False))
+        assert json.loads(result.stdout)["memory"] == trained, result.stderr
+
+
+def test_blanks_before_the_first_value_do_not_count_as_history(api, name, sales):
+    rows = sales(ids=["a"], days=400)
+    api.upload(name, rows.assign(y=rows.y[380:]))
+    assert plan(api, dataset=name) == plan(api, freq="D", history=20) != plan(api, freq="D", history=400)
+
+
+def test_a_plan_gives_the_longest_receptive_field_that_a_budget_buys(api):
+    question = {"freq": "h", "state_budget": "8KB"}
+    longest = plan(api, **question)["longest"]
+    assert longest[0]["memory"]["receptive_field"] > longest[-1]["memory"]["receptive_field"]
+    for shape in longest:
+        exact = {"freq": "h"} | {key: shape[key] for key in ("levels", "channels", "head_width", "seasons")}
+        assert plan(api, **exact)["memory"] == shape["memory"]
+        assert shape["memory"]["state_bytes"] <= 8000
+        assert plan(api, **exact | {"levels": shape["levels"] + 1})["memory"]["state_bytes"] > 8000
+    assert len(plan(api, freq="h", architecture="auto")["alternatives"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("question", "mention"),
+    [({}, "freq"), ({"freq": "often"}, "often"), ({"freq": "D", "state_budget": 9}, "smallest")],
+)
+def test_a_plan_that_cannot_be_made_says_why(api, question, mention):
+    assert mention in api.refused(422, "POST", "/v1/plan", json={"horizon": 4} | question)["detail"]
+
+
+def test_a_lookback_is_measured_once_for_a_version(api, shop, sales):
+    lookback = api.ok("GET", f"/v1/models/{shop}/lookback")
+    shares = np.cumsum([lag["share"] for lag in lookback["profile"]])
+    assert shares[-1] == pytest.approx(1)
+    assert shares[lookback["steps"] - 1] >= 0.95 > shares[lookback["steps"] - 2]
+    api.upload(shop, sales(seed=1))
+    assert api.ok("GET", f"/v1/models/{shop}/lookback") == lookback
+    api.refused(404, "GET", f"/v1/models/{shop}/lookback?version=999")
+
+
+def test_a_comparison_ranks_its_entries_and_any_can_be_served(api, name, sales, tempocast, tmp_path):
+    api.upload(name, sales())
+    started = api.ok("POST", "/v1/comparisons", json=DESIGN | {"dataset": name, "seeds": 2})
+    url = f"/v1/comparisons/{started['id']}"
+    api.append(name, [{"unique_id": each, "ds": "2024-03-01", "y": 9000} for each in "abc"])  # no trial may see it
+    done = api.ok("GET", url, params={"wait": 120})
+    assert (done["status"], done["progress"], len(done["jobs"])) == ("succeeded", 1, 4)
+    table = pd.read_csv(io.StringIO(api.get(url, params={"format": "csv"}).text))
+    assert list(table.architecture) == ["tcn", "gru"]
+    assert list(table.sql) == pytest.approx([entry["sql"] for entry in done["entries"]])
+    assert ((table.state_bytes == table.used) & (table.used <= 1000) & (table.sql_spread > 0)).all()
+    assert table.pareto[table.sql.idxmin()]
+    assert table.pareto[table.sort_values(["used", "sql"]).index[0]]
+
+    flags = ["--horizon", 4, "--known", "promo", "--quality", "fast", "--architectures", "gru", "--sizes", "1KB"]
+    result = tempocast(
+        "compare", "-", *flags, "--seeds", 2, "--plot", tmp_path / "a.html", input=sales().to_csv(index=False)
+    )
+    assert pd.read_csv(io.StringIO(result.stdout)).sql[0] == pytest.approx(table.sql[1], rel=1e-3), result.stderr
+    for page in (api.get(f"{url}/plot").text, (tmp_path / "a.html").read_text()):
+        assert "Pareto front" in page
+        assert ' src="http' not in page.partition("plotly.js v")[0]
+
+    api.finish(api.ok("POST", f"{url}/serve", json={"entry": 1, "model": name}))
+    assert api.forecast(name)["memory"]["total_bytes"] == table.total_bytes[0]
+    api.refused(404, "POST", f"{url}/serve", json={"entry": 3, "model": name})
+    assert api.ok("GET", "/v1/comparisons", params={"dataset": name})["total"] == 1
+
+
+def test_deleting_a_comparison_cancels_its_trials(api, shop):
+    started = api.ok("POST", "/v1/comparisons", json=DESIGN | {"dataset": shop, "device": "cuda"})
+    api.ok("DELETE", f"/v1/comparisons/{started['id']}")
+    assert {api.job({"id": job})["status"] for job in started["jobs"]} == {"cancelled"}
+    api.refused(404, "GET", f"/v1/comparisons/{started['id']}")
+
+
+@pytest.mark.parametrize(
+    ("change", "mention"),
+    [({"sizes": [10]}, "smallest"), ({"horizon": 30}, "Shorten"), ({"state_budget": 900}, "sizes")],
+)
+def test_a_comparison_that_cannot_work_is_refused_at_once(api, shop, change, mention):
+    assert mention in api.refused(422, "POST", "/v1/comparisons", json=DESIGN | {"dataset": shop} | change)["detail"]
