@@ -4,7 +4,19 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
-from tempocast.service.api import access, datasets, forecasts, jobs, models, operations, problems, schedules, studies
+from tempocast.service.api import (
+    access,
+    datasets,
+    forecasts,
+    jobs,
+    judging,
+    models,
+    operations,
+    planning,
+    problems,
+    schedules,
+    studies,
+)
 from tempocast.service.api.common import Lanes, Service
 from tempocast.service.api.repeats import Repeats
 from tempocast.service.forecasting.context import Context
@@ -27,7 +39,7 @@ def create_app(context: Context) -> FastAPI:
     problems.install(app)
     app.add_api_route("/health", health, tags=["server"])
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
-    for resource in (datasets, models, forecasts, studies, jobs, schedules, access):
+    for resource in (datasets, models, forecasts, planning, judging, studies, jobs, schedules, access):
         app.include_router(resource.router)
     app.add_middleware(Repeats, context)  # the last one added comes first
     access.install(app, context)

@@ -1,6 +1,7 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
+import pyarrow as pa
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
@@ -9,7 +10,7 @@ from tempocast.models.memory import Memory
 from tempocast.service.api import tables
 from tempocast.service.api.common import Formatted, Lanes, Name, Service, in_lane
 from tempocast.service.api.guard import BODY_LIMIT
-from tempocast.service.api.queries import QueryString, validating
+from tempocast.service.api.queries import QueryString, json_body, validating
 from tempocast.service.api.repeats import is_held, keep, validators
 from tempocast.service.forecasting import forecasts, scenarios
 from tempocast.service.forecasting.forecasts import Answer, Selection
@@ -20,7 +21,6 @@ router = APIRouter(prefix="/v1/models", tags=["forecasts"])
 
 MOST_SKIPPED_BYTES = 2000  # proxies refuse large headers
 _WHAT_IF = {"future": [{"unique_id": "bread", "ds": "2026-02-01", "promo": 1}]}
-_BODY = {"content": {"application/json": {"schema": Scenario.model_json_schema(), "example": _WHAT_IF}}}
 
 
 class ForecastQuery(Selection, Formatted):
@@ -34,7 +34,7 @@ class ForecastDocument(BaseModel):
     model: str
     version: int
     memory: Memory
-    forecast: list[dict[str, str | float]] = Field(
+    forecast: list[tables.Row] = Field(
         examples=[[{"unique_id": "bread", "ds": "2026-02-01", "mean": 142.3, "0.1": 135.0, "0.5": 142.1, "0.9": 150.2}]]
     )
     skipped: list[Skipped]
@@ -51,7 +51,7 @@ async def get_forecast(service: Service, name: Name, request: Request) -> Respon
         tag, found = forecasts.get(service, name, query, lambda tag: is_held(request.scope, tag))
         if found is None:
             return Response(status_code=304, headers=validators(tag))
-        response = _respond(found, query, validators(tag))
+        response = respond(found, found.outcome.tables(query.levels), query, validators(tag))
         if query.version is None:
             keep(request.scope, tag, response)
         return response
@@ -64,26 +64,33 @@ async def get_forecast(service: Service, name: Name, request: Request) -> Respon
     "/{name}/forecast",
     response_model=ForecastDocument,
     responses=tables.ALSO_CSV,
-    openapi_extra={"requestBody": _BODY} | _QUERY.documented,
+    openapi_extra=json_body(Scenario, _WHAT_IF) | _QUERY.documented,
 )
 async def post_forecast(service: Service, name: Name, request: Request) -> Response:
     """Forecasts from the request's own `history`, or with its `future`. Stores nothing."""
-    request.scope[BODY_LIMIT] = service.settings.limits.max_document_bytes, "TEMPOCAST_LIMITS__MAX_DOCUMENT_BYTES"
-    query, body = _QUERY.of(request), await request.body()
+    query, body = _QUERY.of(request), await take_rows(service, request)
 
     def answer() -> Response:
         with validating("body"):  # here, since a large body would stall the event loop
-            scenario = Scenario.model_validate_json(body or b"{}")
-        return _respond(scenarios.forecast(service, name, query, scenario), query, {})
+            scenario = Scenario.model_validate_json(body)
+        found = scenarios.forecast(service, name, query, scenario)
+        return respond(found, found.outcome.tables(query.levels), query)
 
     return await in_lane(request.app.state.lanes.bulk_forecasts, answer)
 
 
-def _respond(answer: Answer, query: ForecastQuery, headers: dict[str, str]) -> Response:
-    rows = tables.encoded(answer.outcome.tables(query.levels), query)
-    if query.format == "csv":
-        return tables.respond(rows, query, headers | _as_headers(answer))
-    return tables.respond(_document(answer, rows), query, headers)
+async def take_rows(service: Service, request: Request) -> bytes:
+    """A JSON body that may be as large as an upload."""
+    request.scope[BODY_LIMIT] = service.settings.limits.max_document_bytes, "TEMPOCAST_LIMITS__MAX_DOCUMENT_BYTES"
+    return await request.body() or b"{}"
+
+
+def respond(
+    answer: Answer, rows: Iterable[pa.Table], form: Formatted, headers: dict[str, str] | None = None
+) -> Response:
+    if form.format == "csv":
+        return tables.streamed(rows, form, (headers or {}) | as_headers(answer))
+    return tables.respond(_document(answer, tables.encoded(rows, form)), form, headers)
 
 
 def _document(answer: Answer, rows: Iterator[bytes]) -> Iterator[bytes]:
@@ -92,7 +99,7 @@ def _document(answer: Answer, rows: Iterator[bytes]) -> Iterator[bytes]:
     yield b',"skipped":' + to_json(answer.outcome.skipped) + b"}"
 
 
-def _as_headers(answer: Answer) -> dict[str, str]:
+def as_headers(answer: Answer) -> dict[str, str]:
     memory, skipped = answer.memory.model_dump(), answer.outcome.skipped
     memory |= {f"state_parts_{part}": size for part, size in memory.pop("state_parts").items()}
     facts = {"version": answer.version, "skipped": len(skipped)} | {f"memory_{k}": v for k, v in memory.items()}

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from tempocast.service.api import tables
-from tempocast.service.api.common import NAME, Id, Listing, Service
+from tempocast.service.api.common import NAME, Formatted, Id, Listing, Service
 from tempocast.service.forecasting import jobs
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs import Job, Kind, Status
@@ -17,6 +17,10 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 POLL_SECONDS = 0.1
 
 Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for the job to end before answering.")]
+
+
+class WaitingQuery(Formatted):
+    wait: Wait = 0
 
 
 class JobListing(Listing):

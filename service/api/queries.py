@@ -22,6 +22,16 @@ def validating(part: str) -> Iterator[None]:
         raise RequestValidationError([{**each, "loc": (part, *each["loc"])} for each in error.errors()]) from None
 
 
+def json_body(model: type[BaseModel], example: object) -> dict[str, Any]:
+    """For `openapi_extra`, where a route parses its body itself. Nested models are written out in place."""
+    schema = model.model_json_schema()
+    nested = schema.pop("$defs", {})
+    for field in schema["properties"].values():
+        if "$ref" in field.get("items", ()):
+            field["items"] = nested[field["items"]["$ref"].rpartition("/")[2]]
+    return {"requestBody": {"content": {"application/json": {"schema": schema, "example": example}}}}
+
+
 class QueryString(Generic[M]):
     def __init__(self, model: type[M]) -> None:
         self._model = model

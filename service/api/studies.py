@@ -6,19 +6,18 @@ import anyio
 from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
-from pydantic_core import to_json
 
 from tempocast.models.settings import ModelSettings
 from tempocast.service.api import tables
-from tempocast.service.api.common import NAME, Formatted, Id, Listing, Name, Service, in_lane
-from tempocast.service.api.jobs import Wait, awaited, followed
+from tempocast.service.api.common import NAME, Id, Listing, Name, Service, in_lane
+from tempocast.service.api.jobs import Wait, WaitingQuery, awaited, followed
 from tempocast.service.forecasting import comparisons, lookbacks, plans, standings
 from tempocast.service.forecasting.comparisons import Comparison
 from tempocast.service.forecasting.jobs import Job
 from tempocast.service.forecasting.lookbacks import Lookback
 from tempocast.service.forecasting.plans import Plan, Question
 from tempocast.service.forecasting.standings import Design, Standing
-from tempocast.service.forecasting.views import Page, as_table
+from tempocast.service.forecasting.views import Page
 
 router = APIRouter(prefix="/v1", tags=["memory"])
 
@@ -43,10 +42,6 @@ class ComparisonRequest(Design, ModelSettings):
 
 class ComparisonListing(Listing):
     dataset: str | None = Field(None, pattern=NAME)
-
-
-class ComparisonQuery(Formatted):
-    wait: Wait = 0
 
 
 class Choice(BaseModel):
@@ -89,14 +84,11 @@ def list_comparisons(service: Service, query: Annotated[ComparisonListing, Query
 
 
 @router.get("/comparisons/{id}", response_model=Comparison, responses=tables.ALSO_CSV)
-async def get_comparison(service: Service, comparison_id: Id, query: Annotated[ComparisonQuery, Query()]) -> Response:
+async def get_comparison(service: Service, comparison_id: Id, query: Annotated[WaitingQuery, Query()]) -> Response:
     """The results so far. As CSV, the table of `entries`."""
     found = await anyio.to_thread.run_sync(comparisons.get, service, comparison_id)
     found = await followed(service, found, query.wait, comparisons.get)
-    if query.format == "json":
-        return tables.respond([to_json(found)], query)
-    rows = tables.encoded([as_table(found.entries, Standing)], query)
-    return tables.respond(rows, query, {"Tempocast-Status": found.status})
+    return tables.document(found, found.entries, Standing, query, {"Tempocast-Status": found.status})
 
 
 @router.get("/comparisons/{id}/plot", response_class=HTMLResponse)

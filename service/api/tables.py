@@ -1,6 +1,6 @@
 """Answering with tables, as JSON or CSV."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -17,9 +17,17 @@ from tempocast.service.ingest import export
 
 V = TypeVar("V", bound=BaseModel)
 
+Row = dict[str, str | float | bool | None]
+
 MEDIA_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
 ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 STREAM_FROM_BYTES = 2**20
+
+
+def rows_like(example: Mapping[str, object]) -> dict[int | str, dict[str, Any]]:
+    """For `responses`, where the answer is a bare table."""
+    rows = {"schema": {"type": "array", "items": {"type": "object"}}, "example": [example]}
+    return {200: {"content": {"application/json": rows, "text/csv": {}}}}
 
 
 class _Stream(StreamingResponse):
@@ -52,7 +60,18 @@ def encoded(tables: Iterable[pa.Table], form: Formatted) -> Iterator[bytes]:
     return export.csv_chunks(tables) if form.format == "csv" else export.json_chunks(tables)
 
 
-def paged(page: Page[V], item: type[V], form: Formatted) -> Response:
+def streamed(tables: Iterable[pa.Table], form: Formatted, headers: Mapping[str, str] | None = None) -> Response:
+    return respond(encoded(tables, form), form, headers)
+
+
+def document(
+    whole: BaseModel, rows: Sequence[V], row: type[V], form: Formatted, headers: Mapping[str, str] | None = None
+) -> Response:
+    """As CSV only its table, with the headers for what else matters."""
     if form.format == "json":
-        return respond([to_json(page)], form)
-    return respond(export.csv_chunks([as_table(page.items, item)]), form, {"Tempocast-Total": str(page.total)})
+        return respond([to_json(whole)], form)
+    return streamed([as_table(rows, row)], form, headers)
+
+
+def paged(page: Page[V], item: type[V], form: Formatted) -> Response:
+    return document(page, page.items, item, form, {"Tempocast-Total": str(page.total)})

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tempocast.models.card import Card
     from tempocast.models.forecaster import Forecaster
     from tempocast.models.lookback import Lookback
+    from tempocast.models.measures import Tallies
 
 
 class Context:
@@ -26,5 +27,6 @@ class Context:
         self.cards: Cache[Card] = Cache(sixteenth // 2)
         self.lookbacks: Cache[Lookback] = Cache(sixteenth // 2)
         self.forecasters: Cache[Forecaster] = Cache(3 * sixteenth)
-        self.states: Cache[tuple[int, bytes]] = Cache(10 * sixteenth)  # the last position fed, and the state
+        self.states: Cache[tuple[int, bytes]] = Cache(9 * sixteenth)  # the last position fed, and the state
+        self.tallies: Cache[tuple[list[str], Tallies]] = Cache(sixteenth)
         self.answer_bytes = 2 * sixteenth

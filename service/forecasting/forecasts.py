@@ -1,11 +1,11 @@
 """Serving forecasts. Each answer comes from one snapshot, so it reflects every write acknowledged before it."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
 from tempocast.models import memory
@@ -20,17 +20,42 @@ from tempocast.service.forecasting.models import mismatch
 from tempocast.service.forecasting.outcome import Outcome, Quantiles
 from tempocast.service.forecasting.streaming import Request, Stream
 from tempocast.service.forecasting.versions import to_serve
-from tempocast.service.store import catalog, chunks, datasets, forecasts, models
+from tempocast.service.store import catalog, chunks, datasets, forecasts, issued, models
 from tempocast.service.store.catalog import Entry
-from tempocast.service.store.database import Record
 
-FEWEST_TO_STORE = 16  # fewer come from their cached states faster than a commit takes
+YEAR = 366 * 86_400
+FEWEST_SILENT_STEPS = 12
+WRITES_MISSED = 10  # so that series which were uploaded with different end dates are not taken for dead
 
 
-class Selection(Quantiles):
+class Subjects(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     series: list[str] = Field([], description="Ids, repeated or separated by commas. The default is all.")
-    origin: Literal["own", "common"] = Field("own", description="Each series' last value, or the dataset's last.")
     version: int | None = Field(None, ge=1, lt=2**31, description="The default is the one that serves.")
+    retire_after: int | None = Field(
+        None, ge=0, description="Without `series`: skip those that end more steps than this before the dataset does."
+    )
+
+
+class Origin(Subjects):
+    origin: Literal["own", "common"] = Field("own", description="Each series' last value, or the dataset's last.")
+
+
+class Selection(Quantiles, Origin):
+    pass
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """What a selection comes to in one snapshot."""
+
+    model: str
+    selection: Selection
+    stream: Stream
+    entries: list[Entry]
+    unknown: list[str]
+    common: int | None  # the origin, if all share one
 
 
 @dataclass(frozen=True)
@@ -46,16 +71,16 @@ def get(
 ) -> tuple[str, Answer | None]:
     """A tag that changes whenever the answer could, and the answer, unless the caller has the one with that tag."""
     with context.database.read() as connection:
-        stream = open_stream(context, connection, name, selection)
-        version, dataset = stream.version, stream.dataset
-        entries, unknown = pick(connection, dataset, selection.series)
-        common = common_origin(connection, dataset, selection)
-        stamps = [version.id, version.created_at, dataset.generation_id, dataset.series, common]
-        stamps += [max(entry.revision for entry in entries), selection.model_dump_json()]
+        chosen = choose(context, connection, name, selection)
+        version, dataset = chosen.stream.version, chosen.stream.dataset
+        stamps = [version.id, version.created_at, dataset.generation_id, dataset.series, chosen.common]
+        stamps += [max(entry.revision for entry in chosen.entries), selection.model_dump_json()]
         tag = hashlib.blake2b(repr(stamps).encode(), digest_size=12).hexdigest()
         if is_known(tag):
             return tag, None
-        return tag, from_store(context, connection, name, stream, (entries, unknown), common, {})
+        answer = gather(context, connection, chosen, {})
+    answer.outcome.require_any()
+    return tag, answer
 
 
 def open_stream(context: Context, connection: Connection, name: str, selection: Selection) -> Stream:
@@ -63,8 +88,10 @@ def open_stream(context: Context, connection: Connection, name: str, selection: 
     return Stream(context, connection, version, datasets.get(connection, version.dataset))
 
 
-def common_origin(connection: Connection, dataset: Record, selection: Selection) -> int | None:
-    return catalog.totals(connection, dataset.generation_id).origin if selection.origin == "common" else None
+def choose(context: Context, connection: Connection, name: str, selection: Selection) -> Chosen:
+    stream = open_stream(context, connection, name, selection)
+    common = catalog.totals(connection, stream.dataset.generation_id).origin if selection.origin == "common" else None
+    return Chosen(name, selection, stream, *pick(connection, stream.dataset, selection.series), common)
 
 
 def usable_blueprint(context: Context, connection: Connection, name: str, stream: Stream) -> Blueprint:
@@ -85,40 +112,59 @@ def check_rows(context: Context, blueprint: Blueprint, series: int) -> None:
         )
 
 
-def from_store(
-    context: Context,
-    connection: Connection,
-    name: str,
-    stream: Stream,
-    picked: tuple[Sequence[Entry], Sequence[str]],
-    common: int | None,
-    futures: Mapping[str, Series],
-) -> Answer:
-    version, dataset, (entries, unknown) = stream.version, stream.dataset, picked
-    outcome = Outcome(usable_blueprint(context, connection, name, stream))
-    check_rows(context, outcome.blueprint, len(entries))
-    requests = {}
-    for entry in entries:
+def begin(
+    context: Context, connection: Connection, chosen: Chosen, spared: Collection[str] = ()
+) -> tuple[Outcome, list[Request]]:
+    """What is to be forecast, and an outcome that already lists what is not. The `spared` are never retired."""
+    outcome, requests = Outcome(usable_blueprint(context, connection, chosen.model, chosen.stream)), []
+    retired = _retired(chosen, outcome.blueprint).difference(spared)
+    for entry in chosen.entries:
         if entry.origin is None:
             outcome.skip_empty(entry.name)
+        elif entry.name in retired:
+            outcome.skip_retired(entry.name)
         else:
-            requests[entry.number] = Request(entry, entry.origin, entry.origin if common is None else common)
-    plain = [entry for entry, last, origin in requests.values() if last == origin and entry.name not in futures]
+            requests.append(Request(entry, entry.origin, entry.origin if chosen.common is None else chosen.common))
+    for absent in chosen.unknown:
+        outcome.skip(absent, f"dataset {chosen.stream.dataset.name!r} has no such series")
+    check_rows(context, outcome.blueprint, len(requests))
+    return outcome, requests
+
+
+def _retired(chosen: Chosen, blueprint: Blueprint) -> set[str]:
+    if chosen.selection.series:
+        return set()
+    steps, revision = chosen.selection.retire_after, chosen.stream.dataset.revision
+    if steps is None:
+        steps = max(round(YEAR / blueprint.calendar.step_seconds), 3 * blueprint.horizon, FEWEST_SILENT_STEPS)
+        revision -= WRITES_MISSED
+    ends = [(entry, entry.origin) for entry in chosen.entries if entry.origin is not None]
+    now = max((end for _, end in ends), default=0)
+    return {entry.name for entry, end in ends if now - end > steps and entry.revision <= revision}
+
+
+def gather(context: Context, connection: Connection, chosen: Chosen, futures: Mapping[str, Series]) -> Answer:
+    """Stored forecasts where they hold, and new ones for the rest. It is no fault here if none can be served."""
+    stream, version, dataset = chosen.stream, chosen.stream.version, chosen.stream.dataset
+    outcome, requests = begin(context, connection, chosen, futures)
+    waiting = {request.entry.number: request for request in requests}
+    plain = [entry for entry, last, origin in requests if last == origin and entry.name not in futures]
     for number, cells in forecasts.fresh(connection, version.id, dataset.generation_id, plain):
-        entry, _, origin = requests.pop(number)
+        entry, _, origin = waiting.pop(number)
         outcome.add_stored(entry.name, origin, cells)
-    stream.forecast(outcome, list(requests.values()), futures)
-    for absent in unknown:
-        outcome.skip(absent, f"dataset {dataset.name!r} has no such series")
-    outcome.finish([entry.name for entry in entries])
-    made = [entry for entry in plain if entry.number in requests and entry.name in outcome.served]
-    if len(made) >= FEWEST_TO_STORE and version.serving:
+    stream.forecast(outcome, list(waiting.values()), futures)
+    outcome.arrange([entry.name for entry in chosen.entries])
+    made = [entry for entry in plain if entry.number in waiting and entry.name in outcome.served]
+    if made and version.serving:
         context.background.submit(store, context, version.id, dataset.generation_id, made, outcome)
-    return Answer(name, version.number, memory.report(outcome.blueprint, dataset.series), outcome)
+    return Answer(chosen.model, version.number, memory.report(outcome.blueprint, dataset.series), outcome)
 
 
 def store(context: Context, version_id: int, generation_id: int, entries: Sequence[Entry], outcome: Outcome) -> None:
+    """Both for the next request, and as the record of what was issued."""
     for block in chunks.blocks(entries, lambda entry: outcome.served[entry.name][1].size):
         made = [(entry, outcome.as_stored(entry.name)) for entry in block]
+        record = [(entry.name, outcome.served[entry.name][0], cells) for entry, cells in made]
         with context.database.write() as connection:
+            issued.add(connection, version_id, repr(outcome.blueprint.calendar), record)
             forecasts.put(connection, version_id, generation_id, made)

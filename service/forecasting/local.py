@@ -52,6 +52,6 @@ def forecast(
         origins = [None if origin is None else last for origin in origins]
     adopted = [forecaster.adopt(one, layout.columns) for one in series]
     outcome = Outcome(forecaster.blueprint)
-    replay(forecaster, outcome, list(zip(upload.ids, adopted, origins, strict=True)))
-    outcome.finish(upload.ids)
+    replay(forecaster, outcome, list(zip(upload.ids, adopted, origins, strict=True)), settings.defaults)
+    outcome.require_any()
     return forecaster.card, outcome

@@ -12,6 +12,7 @@ from tempocast.models.blueprint import Blueprint
 from tempocast.models.forecast import DECILES, LEVELS, Forecast
 from tempocast.models.series import Floats, Series
 from tempocast.service.errors import ServiceError
+from tempocast.service.forecasting.defaults import Defaults, filled
 from tempocast.service.ingest import export
 from tempocast.service.ingest.errors import quoted
 
@@ -47,6 +48,11 @@ class Skipped(BaseModel):
     reason: str
     columns: list[str] = Field([], description="The known columns that lack future values.")
     missing: list[str] = Field([], description="The times that they lack.")
+    retired: bool = Field(False, description="Long silent, so forecast only when asked for by id.")
+
+
+def from_stored(cells: bytes) -> Floats:
+    return np.frombuffer(cells, "<f8").reshape(-1, 1 + len(LEVELS))
 
 
 @dataclass
@@ -61,6 +67,10 @@ class Outcome:
 
     def skip_empty(self, name: str) -> None:
         self.skip(name, "it has no value of y to forecast from")
+
+    def skip_retired(self, name: str) -> None:
+        reason = "it has long been silent; ?series= still forecasts it"
+        self.skipped.append(Skipped(unique_id=name, reason=reason, retired=True))
 
     def accepts(self, name: str, origin: int, future: Floats) -> bool:
         """Whether the series has all of its future; it is noted as skipped if not."""
@@ -85,16 +95,17 @@ class Outcome:
                 self.skip(name, NOT_FINITE)
 
     def add_stored(self, name: str, origin: int, cells: bytes) -> None:
-        self.served[name] = origin, np.frombuffer(cells, "<f8").reshape(-1, 1 + len(LEVELS))
+        self.served[name] = origin, from_stored(cells)
 
     def as_stored(self, name: str) -> bytes:
         return self.served[name][1].astype("<f8", copy=False).tobytes()
 
-    def finish(self, order: Sequence[str]) -> None:
-        """Puts the series in order, and refuses if none could be served."""
+    def arrange(self, order: Sequence[str]) -> None:
         self.served = {name: self.served[name] for name in order if name in self.served}
+
+    def require_any(self) -> None:
         if not self.served:
-            first, more = self.skipped[0], len(self.skipped) - 1
+            first, more = min(self.skipped, key=lambda skip: not skip.missing), len(self.skipped) - 1
             remedy = " Add rows that hold those values, and no y." if first.missing else ""
             raise ServiceError(
                 f"Series {first.unique_id!r} cannot be forecast: {first.reason}.{remedy}"
@@ -114,13 +125,20 @@ class Outcome:
             yield export.table(self.blueprint.calendar, ids, np.array(origins) + 1, np.full(len(ids), horizon), columns)
 
 
-def replay(forecaster: "Forecaster", outcome: Outcome, subjects: Sequence[tuple[str, Series, int | None]]) -> None:
+def replay(
+    forecaster: "Forecaster",
+    outcome: Outcome,
+    subjects: Sequence[tuple[str, Series, int | None]],
+    defaults: Defaults | None = None,
+) -> None:
     """Forecasts whole series that are in memory. Each has the model's columns, and comes with its id and origin."""
-    ready = []
-    for name, series, origin in subjects:
+    blueprint, ready = forecaster.blueprint, []
+    for name, given, origin in subjects:
         if origin is None:
             outcome.skip_empty(name)
-        elif outcome.accepts(name, origin, forecaster.future(series, origin)):
+            continue
+        series = filled(given, blueprint.columns, defaults, origin, blueprint.horizon) if defaults else given
+        if outcome.accepts(name, origin, forecaster.future(series, origin)):
             ready.append((name, series, origin))
     if ready:
         names, histories, origins = zip(*ready, strict=True)

@@ -1,6 +1,6 @@
 """Forecasts from rows that come with the request. Nothing is stored."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from tempocast.models.series import Series
 from tempocast.service.errors import NotFoundError, ServiceError
 from tempocast.service.forecasting import cells, forecasts, stored
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.datasets import pick, spelled_out
+from tempocast.service.forecasting.datasets import spelled_out
 from tempocast.service.forecasting.forecasts import Answer, Selection
 from tempocast.service.forecasting.outcome import Outcome, replay
 from tempocast.service.forecasting.streaming import Stream
@@ -38,18 +38,28 @@ def forecast(context: Context, name: str, selection: Selection, scenario: Scenar
     with context.database.read() as connection:
         stream = forecasts.open_stream(context, connection, name, selection)
         blueprint = forecasts.usable_blueprint(context, connection, name, stream)
-        if scenario.future and not blueprint.known:
-            raise ServiceError(f"Model {name!r} has no known columns, so `future` would change nothing. Set `known`.")
-        futures = _read(context, stream, "future", scenario.future) if scenario.future else {}
+        futures = read_future(context, name, stream, scenario.future) if scenario.future else {}
         if scenario.history is None:
-            _check_ids(futures, catalog.named(connection, stream.dataset.generation_id, list(futures)), "the dataset")
-            picked = pick(connection, stream.dataset, selection.series)
-            common = forecasts.common_origin(connection, stream.dataset, selection)
-            return forecasts.from_store(context, connection, name, stream, picked, common, futures)
+            check_stored(connection, stream, list(futures))
+            answer = forecasts.gather(
+                context, connection, forecasts.choose(context, connection, name, selection), futures
+            )
+            answer.outcome.require_any()
+            return answer
         histories = _read(context, stream, "history", scenario.history)
         _check_ids(futures, histories, "`history`")
         outcome = _from_histories(context, connection, stream, selection, histories, futures)
         return Answer(name, stream.version.number, memory.report(blueprint, len(histories)), outcome)
+
+
+def read_future(context: Context, name: str, stream: Stream, rows: Rows) -> dict[str, Series]:
+    if not stream.forecaster.blueprint.known:
+        raise ServiceError(f"Model {name!r} has no known columns, so `future` would change nothing. Set `known`.")
+    return _read(context, stream, "future", rows)
+
+
+def check_stored(connection: Connection, stream: Stream, names: Sequence[str]) -> None:
+    _check_ids(names, catalog.named(connection, stream.dataset.generation_id, names), "the dataset")
 
 
 def _read(context: Context, stream: Stream, part: str, rows: Rows) -> dict[str, Series]:
@@ -63,9 +73,9 @@ def _read(context: Context, stream: Stream, part: str, rows: Rows) -> dict[str, 
     return {name: adopt(cells.finished(series, upload.layout), columns) for name, series, _ in upload}
 
 
-def _check_ids(futures: Mapping[str, Series], known: Collection[str], source: str) -> None:
-    if strangers := [name for name in futures if name not in known]:
-        raise ServiceError(f"`future` has rows for {quoted(strangers)}, but {source} has no such series.")
+def _check_ids(names: Iterable[str], known: Collection[str], source: str) -> None:
+    if strangers := [name for name in names if name not in known]:
+        raise ServiceError(f"The request changes the future of {quoted(strangers)}, but {source} has no such series.")
 
 
 def _from_histories(
@@ -101,6 +111,6 @@ def _from_histories(
         return name, cells.from_grid(series.start, grid), origin
 
     for block in chunks.blocks(map(extended, names), lambda subject: len(subject[1].y)):
-        replay(stream.forecaster, outcome, block)
-    outcome.finish(names)
+        replay(stream.forecaster, outcome, block, stream.defaults)
+    outcome.require_any()
     return outcome

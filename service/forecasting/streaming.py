@@ -12,7 +12,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from tempocast.models.series import Floats, Series
-from tempocast.service.forecasting import stored
+from tempocast.service.forecasting import defaults, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.outcome import Outcome
 from tempocast.service.store import chunks
@@ -43,6 +43,7 @@ class Stream:
     def __init__(self, context: Context, connection: Connection, version: Record, dataset: Record) -> None:
         self._context, self._connection, self.version, self.dataset = context, connection, version, dataset
         self._columns = stored.layout(dataset).columns
+        self.defaults: defaults.Defaults = version.settings["defaults"]
 
     @cached_property
     def forecaster(self) -> "Forecaster":
@@ -56,7 +57,7 @@ class Stream:
         for some in batches(requests):
             tasks = [
                 _Task(request, future, *self._cached(request))
-                for request, future in zip(some, self._futures(some, futures), strict=True)
+                for request, future in zip(some, self.futures(some, futures), strict=True)
                 if outcome.accepts(request.entry.name, request.origin, future)
             ]
             for block in chunks.blocks(tasks, self._cells):
@@ -65,17 +66,31 @@ class Stream:
     def _cells(self, task: _Task) -> int:
         return (task.request.origin - task.fed) * (1 + len(self._columns)) + self.forecaster.state_dtype.itemsize // 8
 
-    def _futures(self, requests: Sequence[Request], given: Mapping[str, Series]) -> list[Floats]:
-        blueprint, future_of = self.forecaster.blueprint, self.forecaster.future
+    def futures(self, requests: Sequence[Request], given: Mapping[str, Series]) -> list[Floats]:
+        """The known columns over each horizon: as given, else as stored, else by their defaults."""
+        blueprint, future_of, futures = self.forecaster.blueprint, self.forecaster.future, []
         if not blueprint.known:
             return [np.empty((blueprint.horizon, 0))] * len(requests)
-        spans = [Span(entry.number, origin + 1, origin + 1 + blueprint.horizon) for entry, _, origin in requests]
-        futures = [future_of(rows, rows.start - 1) for rows in self.rows(spans)]
-        for index, (entry, _, origin) in enumerate(requests):
+        for (entry, _, origin), rows in zip(requests, self.ahead(requests, blueprint.horizon), strict=True):
+            series = self.forecaster.adopt(rows, self._columns)
             if entry.name in given:
                 values = future_of(given[entry.name], origin)
-                futures[index] = np.where(np.isnan(values), futures[index], values)
+                np.copyto(future_of(series, origin), values, where=~np.isnan(values))  # a view of `series`
+            series = defaults.filled(series, blueprint.columns, self.defaults, origin, blueprint.horizon)
+            futures.append(future_of(series, origin))
         return futures
+
+    def ahead(self, requests: Sequence[Request], horizon: int) -> list[Series]:
+        """The stored rows over each horizon, and as far back as a default of "last" must look."""
+        carried = [self.defaults.get(column.name) == defaults.LAST for column in self._columns]
+        spans = [Span(e.number, last if any(carried) else at + 1, at + 1 + horizon) for e, last, at in requests]
+        found = stored.rows(self._connection, self.dataset, spans)
+        for index, (request, span) in enumerate(zip(requests, spans, strict=True)):
+            if any(carried) and np.isnan(found[index].covariates[0, carried]).any():
+                (found[index],) = stored.rows(
+                    self._connection, self.dataset, [span._replace(start=request.entry.start)]
+                )
+        return found
 
     def _key(self, entry: Entry) -> tuple[int, ...]:
         return self.version.id, self.dataset.generation_id, entry.number, entry.corrected

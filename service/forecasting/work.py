@@ -11,14 +11,14 @@ from sqlalchemy.exc import OperationalError
 from tempocast.models.errors import ModelError
 from tempocast.service import logs
 from tempocast.service.errors import ServiceError
-from tempocast.service.forecasting import comparisons, training
+from tempocast.service.forecasting import backtests, comparisons, issuing, training
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.leases import Lease, StoppedError
-from tempocast.service.store import datasets, generations, jobs, versions, workers
+from tempocast.service.store import datasets, generations, issued, jobs, versions, workers
 
 KEEP_SECONDS = 90 * 86_400  # finished jobs and idempotency keys
 
-RUNNERS = {"train": training.run, "trial": comparisons.run_trial}
+RUNNERS = {"train": training.run, "backtest": backtests.run, "trial": comparisons.run_trial}
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +40,13 @@ def drain(context: Context) -> None:
     while not context.stopping.is_set():
         with context.database.write() as connection:
             job = jobs.claim(connection, seconds=context.settings.lease_seconds, gpu=gpu)
-        if job is None:
+        if job:
+            with logs.about(job=job.id, model=job.model):
+                log.info("Job started")
+                log.info("Job %s", _attempt(context, Lease(context, job)))
+        issuing.catch_up(context)
+        if not job:
             return
-        with logs.about(job=job.id, model=job.model):
-            log.info("Job started")
-            log.info("Job %s", _attempt(context, Lease(context, job)))
 
 
 def _attempt(context: Context, lease: Lease) -> str:
@@ -72,11 +74,11 @@ def _attempt(context: Context, lease: Lease) -> str:
 
 
 def recover(context: Context) -> bool:
-    """Queues again the jobs whose workers have died. True if any job is waiting that this worker can take."""
+    """Queues again the jobs whose workers have died. True if there is work that this worker can take."""
     gpu = has_gpu()
     with context.database.write() as connection:
         jobs.recover_expired(connection, max_attempts=context.settings.max_attempts)
-        return jobs.any_claimable(connection, gpu=gpu)
+        return jobs.any_claimable(connection, gpu=gpu) or bool(issued.behind(connection))
 
 
 def tidy(context: Context) -> bool:
@@ -87,4 +89,5 @@ def tidy(context: Context) -> bool:
         versions.remove_abandoned(connection)
         jobs.prune(connection, older_than=KEEP_SECONDS)
         datasets.prune_receipts(connection, older_than=KEEP_SECONDS)
-        return generations.collect_some(connection)
+        has_more = generations.collect_some(connection)
+    return issuing.prune(context) or has_more

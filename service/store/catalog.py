@@ -48,6 +48,17 @@ def named(connection: Connection, generation_id: int, names: Sequence[str]) -> d
     return {row.name: Entry(*row) for rows in found for row in rows.all()}
 
 
+def changed(connection: Connection, generation_id: int, *, since: int) -> list[Entry]:
+    query = _all.where(series.c.revision > since)
+    return [Entry(*row) for row in connection.execute(query, {"generation_id": generation_id}).all()]
+
+
+def source_ids(connection: Connection, generation_id: int, numbers: Sequence[int]) -> dict[int, str | None]:
+    query = select(series.c.number, series.c.source_ids).where(series.c.generation_id == generation_id)
+    found = (connection.execute(query.where(series.c.number.in_(some))) for some in batches(numbers))
+    return {row.number: row.source_ids for rows in found for row in rows.all()}
+
+
 def longest_first(connection: Connection, generation_id: int) -> Iterator[tuple[Entry, int]]:
     """The series that have a value, each with the number of its rows up to the last one."""
     rows = series.c.origin + 1 - series.c.start

@@ -6,6 +6,7 @@ import pytest
 STEPS = [
     *("put_dataset", "append_observations", "put_model", "get_forecast", "post_forecast", "put_schedule"),
     *("pin_version", "roll_back", "create_link", "plan_memory", "start_comparison", "serve_entry"),
+    *("post_scenario", "start_backtest"),
 ]
 
 
@@ -21,7 +22,8 @@ def operations(specification):
 
 def examples(specification, operation):
     for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
-        schema = specification["components"]["schemas"].get(content["schema"].get("$ref", "").split("/")[-1], {})
+        reference = content["schema"].get("anyOf", [content["schema"]])[0].get("$ref", "")
+        schema = specification["components"]["schemas"].get(reference.split("/")[-1], {})
         listed = content["schema"].get("examples") or schema.get("examples", [])
         for example in [content["example"]] if "example" in content else listed:
             yield {"json" if media_type == "application/json" else "content": example}
@@ -39,7 +41,7 @@ def test_every_example_in_the_openapi_document_works(api, specification):
         assert bool(bodies) == ("requestBody" in operation)
         for body in bodies or [{}]:
             answer = api.ok(method, path.format(**values), **body)
-        if step in ("put_model", "serve_entry"):
+        if step in ("put_model", "serve_entry", "start_backtest"):
             api.finish(answer)
         if step == "start_comparison":
             made = {"id": answer["id"]}

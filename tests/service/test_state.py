@@ -21,6 +21,7 @@ def rows_read(server, shop, monkeypatch):
         return sum(span.stop - span.start for span in spans_read)
 
     monkeypatch.setattr(chunks, "read", watched)
+    monkeypatch.setattr(forecasts.forecasts, "fresh", lambda *_: ())  # which the worker may have stored meanwhile
     return forecast
 
 

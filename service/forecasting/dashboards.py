@@ -1,0 +1,69 @@
+"""History and forecast as one flat table."""
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+from sqlalchemy import Connection
+
+from tempocast.models.forecast import Forecast
+from tempocast.models.series import Column, Series
+from tempocast.service.forecasting import forecasts, identities, stored
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.forecasts import Answer, Chosen, Selection
+from tempocast.service.forecasting.outcome import Outcome
+from tempocast.service.forecasting.ranges import TimeRange
+from tempocast.service.ingest import export
+from tempocast.service.ingest.layout import ID
+from tempocast.service.store import chunks
+from tempocast.service.store.catalog import Entry
+from tempocast.service.store.chunks import Span
+
+
+class Panel(TimeRange, Selection):
+    history: bool = Field(True, description="False leaves out the rows of the past.")
+
+
+def table(context: Context, name: str, panel: Panel, tell: Callable[[Answer], None]) -> Generator[pa.Table, None, None]:
+    """At least one block, all from one snapshot. `tell` is called before the first."""
+    with context.database.read() as connection:
+        chosen = forecasts.choose(context, connection, name, panel)
+        answer = forecasts.gather(context, connection, chosen, {})
+        tell(answer)
+        ids = identities.columns(connection, chosen.stream.dataset, chosen.entries)
+        sources = {column: pa.array(values, pa.string()) for column, values in ids.items()}
+        places = {entry.name: place for place, entry in enumerate(chosen.entries)}
+        columns = [Column(column) for column in ("mean", *map(str, panel.levels))]
+        rows = _rows(connection, chosen, answer.outcome, panel)
+        for block in export.observations(answer.outcome.blueprint.calendar, columns, rows):
+            if sources:
+                names = block[ID].combine_chunks().dictionary_encode()
+                which = pa.array([places[each] for each in names.dictionary.to_pylist()], pa.int64()).take(
+                    names.indices
+                )
+                for place, (column, values) in enumerate(sources.items(), 1):
+                    block = block.add_column(place, identities.apart(column, block.column_names), values.take(which))
+            yield block
+
+
+def _rows(connection: Connection, chosen: Chosen, outcome: Outcome, panel: Panel) -> Iterator[tuple[str, Series]]:
+    """Each series' past, then its forecast, whose mean and quantiles travel as covariates."""
+    wanted, levels, dataset = panel.positions(outcome.blueprint.calendar), panel.levels, chosen.stream.dataset
+
+    def past(entry: Entry) -> Span:
+        start = max(entry.start, wanted.start)
+        stop = min(entry.origin + 1, wanted.stop) if panel.history and entry.origin is not None else start
+        return Span(entry.number, start, max(start, stop))
+
+    width, blank = 1 + len(stored.layout(dataset).columns), np.full(outcome.blueprint.horizon, np.nan)
+    spans = ((entry.name, past(entry)) for entry in chosen.entries)
+    for block in chunks.blocks(spans, lambda item: (item[1].stop - item[1].start) * width):
+        histories = stored.rows(connection, dataset, [span for _, span in block])
+        for (name, _), history in zip(block, histories, strict=True):
+            yield name, replace(history, covariates=np.broadcast_to(np.nan, (len(history.y), 1 + len(levels))))
+            if name in outcome.served:
+                origin, forecast = outcome.served[name][0], Forecast(outcome.served[name][1])
+                ahead = Series(origin + 1, blank, np.column_stack([forecast.mean, forecast.quantiles(levels)]))
+                yield name, ahead.window(max(ahead.start, wanted.start), min(ahead.stop, wanted.stop))

@@ -1,0 +1,64 @@
+"""Keeping the forecasts that nobody has fetched, and keeping all of them within their limits."""
+
+from itertools import accumulate
+
+from tempocast.service.errors import ConflictError
+from tempocast.service.forecasting import forecasts
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.outcome import Outcome
+from tempocast.service.forecasting.streaming import Request, Stream
+from tempocast.service.store import catalog, datasets, issued, models, versions
+from tempocast.service.store.database import Record, batches
+
+PRUNED_BYTES = 2**25  # in one transaction
+
+
+def catch_up(context: Context) -> None:
+    """Call it between jobs: loading a version would disturb the random numbers of a training."""
+    with context.database.read() as connection:
+        behind = issued.behind(connection)
+    for model in behind:
+        if context.stopping.is_set():
+            return
+        # The mark moves first, so that one worker does the work, and a crash in it is not repeated without end.
+        with context.database.write() as connection:
+            due = models.find(connection, model.name, lock=True) and issued.mark(connection, model.name)
+        if due:
+            _issue(context, due)
+
+
+def _issue(context: Context, due: Record) -> None:
+    with context.database.read() as connection:
+        model = models.find(connection, due.name)
+        version = model and versions.find(connection, model, due.number)
+        if not version or version.id != due.id:
+            return
+        stream = Stream(context, connection, version, datasets.get(connection, version.dataset))
+        try:
+            blueprint = forecasts.usable_blueprint(context, connection, due.name, stream)
+        except ConflictError:
+            return
+        changed = catalog.changed(connection, stream.dataset.generation_id, since=due.dataset_revision or 0)
+        requests = [Request(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
+        for some in batches(requests[: context.settings.max_forecast_rows // blueprint.horizon]):
+            had = issued.kept(connection, version, [(each.entry.name, each.origin) for each in some])
+            outcome = Outcome(blueprint)
+            stream.forecast(outcome, [each for each in some if (each.entry.name, each.origin) not in had], {})
+            served = [each.entry for each in some if each.entry.name in outcome.served]
+            forecasts.store(context, version.id, stream.dataset.generation_id, served, outcome)
+            if context.stopping.is_set():
+                return
+
+
+def prune(context: Context) -> bool:
+    """True if there may be more."""
+    seconds, most_bytes = context.settings.issued_days * 86_400, int(context.settings.issued_bytes)
+    with context.database.read() as connection:
+        expired = issued.expired(connection, seconds=seconds, most_bytes=most_bytes)
+    if expired:
+        before = accumulate((release.bytes for release in expired), initial=0)
+        with context.database.write() as connection:
+            issued.remove(
+                connection, [each.id for each, size in zip(expired, before, strict=False) if size < PRUNED_BYTES]
+            )
+    return bool(expired)

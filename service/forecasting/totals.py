@@ -1,0 +1,82 @@
+"""Means summed over series and over time, from a common origin. Quantiles do not add up, so there are none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field, field_validator
+
+from tempocast.models.calendar import Calendar
+from tempocast.models.series import Integers
+from tempocast.service.errors import ServiceError
+from tempocast.service.forecasting import forecasts, identities
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.datasets import spelled_out
+from tempocast.service.forecasting.forecasts import Answer, Selection, Subjects
+from tempocast.service.ingest.errors import quoted
+from tempocast.service.ingest.layout import ID, TIME
+
+
+class Grouping(Subjects):
+    by: list[str] = Field([], description="Id columns, or unique_id. The default is one total of all series.")
+    period: str | None = Field(None, description="A longer frequency to sum the steps into: W-MON, MS, QS, YS.")
+
+    @field_validator("period")
+    @classmethod
+    def _is_frequency(cls, text: str | None) -> str | None:
+        return None if text is None else Calendar(text).freq
+
+
+def get(context: Context, name: str, grouping: Grouping) -> tuple[Answer, pa.Table]:
+    selection = Selection(**grouping.model_dump(include=set(Subjects.model_fields)), origin="common")
+    with context.database.read() as connection:
+        chosen = forecasts.choose(context, connection, name, selection)
+        names = [entry.name for entry in chosen.entries]
+        ids: dict[str, Sequence[str | None]] = {
+            ID: names,
+            **identities.columns(connection, chosen.stream.dataset, chosen.entries),
+        }
+        by = spelled_out(grouping.by, ids)
+        if strangers := [column for column in by if column not in ids]:
+            raise ServiceError(f"There is no id column {quoted(strangers)}.", option="by", choices=list(ids))
+        if identities.has_measures(chosen.stream.dataset):  # sales and prices must never be added together
+            by = list(dict.fromkeys([*by, list(ids)[-1]]))
+        answer = forecasts.gather(context, connection, chosen, {})
+    outcome, blueprint = answer.outcome, answer.outcome.blueprint
+    outcome.require_any()
+
+    groups: dict[tuple[str | None, ...], int] = {}
+    group = [groups.setdefault(tuple(ids[column][index] for column in by), len(groups)) for index in range(len(names))]
+    sums, members = np.zeros((len(groups), blueprint.horizon)), np.zeros(len(groups), np.int64)
+    for index, each in zip(group, names, strict=True):
+        if each in outcome.served:
+            sums[index] += outcome.served[each][1][:, 0]
+            members[index] += 1
+    sums[members == 0] = np.nan
+
+    calendar, periods = _periods(blueprint.calendar, grouping.period, chosen.common or 0, blueprint.horizon)
+    distinct, starts, steps = np.unique(periods[1:-1], return_index=True, return_counts=True)
+    row_group, row_period = np.divmod(np.arange(len(groups) * len(distinct)), len(distinct))
+    figures = {
+        TIME: pa.array(calendar.labels(distinct)).take(row_period),
+        "mean": pa.array(np.add.reduceat(sums, starts, axis=1).ravel(), from_pandas=True),
+        "members": members[row_group],
+        "left_out": (np.bincount(group) - members)[row_group],
+        "steps": steps[row_period],
+        "complete": ~np.isin(distinct, periods[[0, -1]])[row_period],
+    }
+    keys = (pa.array(values, pa.string()).take(row_group) for values in zip(*groups, strict=True))
+    return answer, pa.table(
+        dict(zip((identities.apart(column, figures) for column in by), keys, strict=True)) | figures
+    )
+
+
+def _periods(calendar: Calendar, period: str | None, origin: int, horizon: int) -> tuple[Calendar, Integers]:
+    """The period of each step, and of one more at either end: these show which periods the horizon only touches."""
+    positions = np.arange(origin, origin + horizon + 2)
+    if period is None:
+        return calendar, positions
+    longer = Calendar(period, calendar.timezone)
+    if longer.step_seconds < calendar.step_seconds:
+        raise ServiceError(f"`period` ({period}) is shorter than the data's step ({calendar.freq}).", option="period")
+    return longer, longer.positions(calendar.times(positions))
