@@ -57,18 +57,15 @@ async def _file_part(request: Request, stack: AsyncExitStack) -> AsyncIterator[b
 
 
 async def _spool(pieces: AsyncIterator[bytes], stack: AsyncExitStack) -> bytes | Path:
-    buffer, path = bytearray(), None
+    held, size, file = [], 0, None
     async for piece in pieces:
-        buffer += piece
-        if len(buffer) >= SPOOL_FROM_BYTES:
-            path = path or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tempocast-")), "upload")
-            await anyio.to_thread.run_sync(_move, buffer, path)
-    if path:
-        await anyio.to_thread.run_sync(_move, buffer, path)
-    return path or bytes(buffer)
-
-
-def _move(buffer: bytearray, path: Path) -> None:
-    with path.open("ab") as file:
-        file.write(buffer)
-    buffer.clear()
+        held.append(piece)
+        if (size := size + len(piece)) >= SPOOL_FROM_BYTES:
+            file = file or stack.enter_context(tempfile.NamedTemporaryFile(prefix="tempocast-"))  # noqa: SIM115
+            await anyio.to_thread.run_sync(file.writelines, held)
+            held, size = [], 0
+    if not file:
+        return b"".join(held)
+    await anyio.to_thread.run_sync(file.writelines, held)
+    file.flush()
+    return Path(file.name)

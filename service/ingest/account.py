@@ -18,9 +18,7 @@ def report(
     earliest, latest = calendar.labels([firsts.min(), lasts.max()]) if len(firsts) else (None, None)
     notes = list(context.notes)
     if layout.unfinished is not None:
-        notes.append(
-            f"The period {calendar.labels([layout.unfinished])[0]} is unfinished, so it is not learned from yet."
-        )
+        notes.append(f"The period {calendar.labels([layout.unfinished])[0]} is unfinished, and not yet learned from.")
     if layout.date_order:
         notes.append(f"Dates such as 03/04/25 are read in the order {layout.date_order}.")
     return Report(

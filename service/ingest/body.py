@@ -79,9 +79,8 @@ def _check_no_stray_year(body: Body) -> None:
 
 def _check_days_are_not_years(body: Body) -> None:
     """Jan-21 is a month, unless the next rows are Jan-22 and Jan-23 and other months come later."""
-    if not (body.stamps.precision == Precision.MONTH).all() or re.search(
-        r"\d{3}|[年.]", body.table.columns[body.time].at([0])[0]
-    ):
+    example = body.table.columns[body.time].at([0])[0]
+    if not (body.stamps.precision == Precision.MONTH).all() or re.search(r"\d{3}|[年.]", example):
         return
     steps = np.abs(np.diff(body.stamps.wall.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)))
     if len(steps) > 4 and np.median(steps) % 12 == 0 and ((steps % 12).any() or len(steps) > 13):

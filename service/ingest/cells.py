@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -16,12 +15,14 @@ from tempocast.service.ingest.codes import Codes, Mask, evenly, narrowed, renumb
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cells:
     """One column: row i holds `texts[codes[i]]`, or `texts[i]` without codes. A null is JSON's null."""
 
     texts: pa.ChunkedArray
     codes: Codes | None = None
+    # Python 3.11's cached_property has one lock for all instances, with which a large upload would stall the others.
+    _distinct: tuple[pa.Array, Codes] | None = field(default=None, init=False)
 
     @classmethod
     def of(cls, texts: Iterable[str | None] | pa.Array | pa.ChunkedArray) -> "Cells":
@@ -30,9 +31,11 @@ class Cells:
     def __len__(self) -> int:
         return len(self.texts if self.codes is None else self.codes)
 
-    @cached_property
+    @property
     def distinct(self) -> tuple[pa.Array, Codes]:
         """The distinct trimmed texts, and each row's index into them."""
+        if self._distinct:
+            return self._distinct
         texts, codes = _encoded(self.texts.fill_null(""))
         trimmed = pc.utf8_trim_whitespace(texts)
         if pc.all(pc.string_is_ascii(trimmed)).as_py() is False:
@@ -40,7 +43,8 @@ class Cells:
         if not trimmed.equals(texts):
             texts, merged = _encoded(pa.chunked_array([trimmed]))
             codes = merged[codes]
-        return texts, self.spread(codes)
+        self._distinct = texts, self.spread(codes)
+        return self._distinct
 
     def nearly_distinct(self) -> tuple[pa.Array, Codes]:
         """Like `distinct`, but may keep a few repeats: the times of one long series are slow to hash, for no gain."""
@@ -51,7 +55,7 @@ class Cells:
                 return texts, np.arange(len(texts), dtype=np.int32)
         return self.distinct
 
-    @cached_property
+    @property
     def filled(self) -> Mask:
         lengths = pc.binary_length(pc.utf8_trim_whitespace(self.texts)).fill_null(0)
         return self.spread(lengths.to_numpy() > 0)

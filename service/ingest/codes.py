@@ -1,12 +1,15 @@
 """Rows numbered by their values: the integer arrays that grouping and placing work on."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
+T = TypeVar("T")
 Codes = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
@@ -30,8 +33,7 @@ def grouped(keys: Sequence[Codes]) -> tuple[Codes, int]:
     codes, count = keys[0], int(keys[0].max()) + 1
     for key in keys[1:]:
         combined, combinations = pd.factorize(codes.astype(np.int64) * (int(key.max()) + 1) + key)
-        count = len(combinations)
-        codes = narrowed(combined, count)
+        codes = narrowed(combined, count := len(combinations))
     return codes, count
 
 
@@ -59,3 +61,11 @@ def blocks(length: int) -> list[slice]:
 
 def evenly(length: int, count: int) -> Codes:
     return np.arange(length) if length <= count else np.linspace(0, length - 1, count).astype(np.int64)
+
+
+def in_threads(work: Callable[[slice], T], length: int) -> list[T]:
+    """Block by block. Arrow and NumPy let other threads run while they work."""
+    if length <= _BLOCK:
+        return [work(slice(length))]
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        return list(pool.map(work, blocks(length)))

@@ -19,15 +19,10 @@ def with_coverage(layout: Layout, placement: Placement, reached: int) -> Layout:
     if not layout.sums:
         return layout.model_copy(update={"covered": reached})
     latest = pd.Series(seconds(placement.timeline.times)).groupby(placement.positions).max().loc[:reached][-_RECENT:]
-    periods = latest.index.to_numpy()
-    ends = seconds(calendar.times(periods + (not calendar.labelled_by_end)))
-    quiet = ends - latest.to_numpy()
-    if calendar.freq == "B":
-        quiet = seconds(calendar.times(periods)) - latest.to_numpy()  # or Friday would end on Monday
+    ends_at_label = calendar.labelled_by_end or calendar.freq == "B"  # or Friday would end on Monday
+    quiet = seconds(calendar.times(latest.index.to_numpy() + (not ends_at_label))) - latest.to_numpy()
     usual = layout.quiet_seconds
     if usual is None and len(quiet) > 1:
         usual = int(np.max(quiet[:-1]))
-    unfinished = usual is not None and quiet[-1] > usual + _SLACK * calendar.step_seconds
-    return layout.model_copy(
-        update={"covered": reached, "unfinished": reached if unfinished else None, "quiet_seconds": usual}
-    )
+    unfinished = reached if usual is not None and quiet[-1] > usual + _SLACK * calendar.step_seconds else None
+    return layout.model_copy(update={"covered": reached, "unfinished": unfinished, "quiet_seconds": usual})

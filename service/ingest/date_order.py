@@ -32,9 +32,8 @@ def settled_times(
             differing = np.flatnonzero((stamps.wall != parse_times(sample, "mdy").wall) & stamps.valid)
             if not differing.size:
                 return parse_times(texts, order), None
-            raise table.bad_cell(
-                name, int(np.argmax(codes == differing[0] * stride)), _UNSETTLED, option="date_order", choices=orders
-            )
+            row = int(np.argmax(codes == differing[0] * stride))
+            raise table.bad_cell(name, row, _UNSETTLED, option="date_order", choices=orders)
     if stride > 1 or order != (fixed or "dmy"):
         stamps = parse_times(texts, order)
     return stamps, order if stamps.ordered else None

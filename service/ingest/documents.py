@@ -48,18 +48,15 @@ def read_document(document: Any, context: Context) -> Table | Sheet:
         raise IngestError("JSON must be a list of rows, or an object of columns.")
     values = list(document.values())
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        table = _from_rows(
-            [dict(zip(map(str, document["columns"]), _listed(row), strict=False)) for row in document["data"]], context
-        )
+        names = list(map(str, document["columns"]))
+        table = _from_rows([dict(zip(names, _listed(row), strict=False)) for row in document["data"]], context)
         index = _listed(document.get("index"))
         return Table(_JSON, {"index": _cells(index)} | table.columns) if len(index) == len(table) else table
     if values and all(kind_of(key) is Kind.TIME or (key.isdecimal() and len(key) >= 9) for key in document):
         rows = [{TIME: key} | (row if isinstance(row, dict) else {TARGET: row}) for key, row in document.items()]
         return _from_rows(rows, context)
     if values and all(isinstance(part, dict) for part in values):
-        if all(key.isdecimal() and len(key) < 9 for key in document) and not any(
-            kind_of(key) is Kind.TIME for key in values[0]
-        ):
+        if all(key.isdecimal() and len(key) < 9 for key in document) and Kind.TIME not in map(kind_of, values[0]):
             return _from_rows(values, context)
         keys = dict.fromkeys(chain.from_iterable(values))
         rows = [{"index": key} | {name: cells[key] for name, cells in document.items() if key in cells} for key in keys]
@@ -76,14 +73,10 @@ def _unwrapped(document: Any, context: Context, depth: int = 0) -> Any:
     parts = [name for name, part in document.items() if _is_table(part) and name != "schema"]
     if context.options.sheet in parts:
         parts = [context.options.sheet]
-    if len(parts) > 1 and all(
-        isinstance(document[name], dict) and not _is_table(document[name], timed=False) for name in parts
-    ):
-        return document  # a column for each series, keyed by time
     if len(parts) > 1:
-        raise IngestError(
-            f"The JSON holds the tables {quoted(parts)}. Name one with sheet.", option="sheet", choices=parts
-        )
+        if not any(isinstance(document[name], list) or _is_table(document[name], timed=False) for name in parts):
+            return document  # a column for each series, keyed by time
+        raise IngestError(f"Choose one of the tables {quoted(parts)} with sheet.", option="sheet", choices=parts)
     if parts and (others := [name for name in document if name != parts[0]]):
         context.leave_out(f"keys {quoted(others)}", f"the table is under {quoted(parts)}")
     return _unwrapped(document[parts[0]], context, depth + 1) if parts else document
@@ -105,6 +98,8 @@ def _from_rows(rows: list[Any], context: Context) -> Table:
     nested = [name for name, part in rows[0].items() if isinstance(part, list) and _is_table(part)] if rows else []
     if len(nested) == 1 and not any(kind_of(str(value)) is Kind.TIME for value in rows[0].values()):
         parts = [(_listed(row.pop(nested[0], None)), row) for row in rows]  # each series with its rows inside
+        repeated = sum(len(inner) * len(to_json(row)) for inner, row in parts)
+        check_limit(repeated, context.limits, "max_document_bytes", "bytes for the cells of all rows")
         rows = [row | (each if isinstance(each, dict) else {nested[0]: each}) for inner, row in parts for each in inner]
     if rows and any(isinstance(value, dict) for value in rows[0].values()):
         rows = [_flattened(row) for row in rows]
@@ -126,20 +121,13 @@ def _from_columns(document: dict[str, Any], context: Context) -> Table:
     lengths = {name: len(column) for name, column in document.items() if isinstance(column, list)}
     if len(set(lengths.values())) > 1:
         short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
-        raise IngestError(
-            f"Column {quoted([short])} has {lengths[short]} values and {quoted([long])} has {lengths[long]}. "
-            "Give each the same number.",
-            column=short,
-        )
+        cause = f"Column {quoted([short])} has {lengths[short]} values and {quoted([long])} has {lengths[long]}."
+        raise IngestError(f"{cause} Give each the same number.", column=short)
     length = max(lengths.values(), default=1)
     check_limit(len(document) * length * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
-    columns = {
-        plain(name.strip()): _cells(column)
-        if name in lengths
-        else Cells(_cells([column]).texts, np.zeros(length, np.uint8))
-        for name, column in document.items()
-    }
-    return Table(_JSON, columns)
+    cells = {name: _cells(column if name in lengths else [column]) for name, column in document.items()}
+    cells |= {name: Cells(cells[name].texts, np.zeros(length, np.uint8)) for name in cells if name not in lengths}
+    return Table(_JSON, {plain(name.strip()): column for name, column in cells.items()})
 
 
 def _from_lists(rows: list[Any]) -> Sheet:

@@ -54,15 +54,12 @@ class Grid:
         clears = any(values is not None and values.nulls is not None for each in columns for values in each)
         self.cleared: Mask | None = np.zeros(self.cells.shape, bool) if clears else None
         origins = (self.bounds[:-1] - np.where(present, self.starts, 0)).reshape(-1, len(columns))
+        ways = [(context.options.aggregate or "").replace("count", "sum")]
+        ways += [ways[0] and ("mean" if column.categories is None else "last") for column in measured.columns]
         for target, each in enumerate(columns):
             for index, values in enumerate(each):
                 if values is not None:
-                    self._write(
-                        values,
-                        origins[:, target],
-                        index,
-                        index > 0 and measured.columns[index - 1].categories is not None,
-                    )
+                    self._write(values, origins[:, target], index, ways[index])
         if self.reached is not None:
             self._fill_zeros(self.reached, origins, [target is not None for target in measured.targets])
 
@@ -99,12 +96,10 @@ class Grid:
             valued = ~np.isnan(numbers)
             yield (rows, valued, places, numbers) if valued.all() else (rows, valued, places[valued], numbers[valued])
 
-    def _write(self, values: Values, origins: Integers, index: int, categorical: bool) -> None:
-        column, how = self.cells[:, index], self.context.options.aggregate
-        if how:
-            self._aggregate(
-                values, origins, column, "last" if categorical else "mean" if index else how.replace("count", "sum")
-            )
+    def _write(self, values: Values, origins: Integers, index: int, aggregate: str) -> None:
+        column = self.cells[:, index]
+        if aggregate:
+            self._aggregate(values, origins, column, aggregate)
         else:
             written = 0
             for _, _, places, numbers in self._valued(values, origins):
@@ -126,13 +121,11 @@ class Grid:
         return len(pd.unique(np.concatenate([places for _, _, places, _ in self._valued(values, origins)])))
 
     def _aggregate(self, values: Values, origins: Integers, column: Floats, how: str) -> None:
-        parts = list(self._valued(values, origins))
-        places, numbers = np.concatenate([part[2] for part in parts]), np.concatenate([part[3] for part in parts])
+        parts = [part[1:] for part in self._valued(values, origins)]
+        valued, places, numbers = map(np.concatenate, zip(*parts, strict=True))
         if how in ("first", "last"):
             timeline = self.placement.timeline
-            order = np.argsort(
-                seconds(timeline.times)[timeline.codes[np.concatenate([part[1] for part in parts])]], kind="stable"
-            )
+            order = np.argsort(seconds(timeline.times)[timeline.codes[valued]], kind="stable")
             places, numbers = places[order], numbers[order]
         summary = pd.Series(numbers).groupby(places, sort=False).agg(how)
         column[summary.index.to_numpy()] = summary.to_numpy()
@@ -153,14 +146,9 @@ class Grid:
         remedy = "Remove one, combine them with aggregate (sum, mean, last ...), or tell series apart with id."
         if placement.calendar.subdaily and not placement.calendar.timezone:
             remedy += " If the clocks went back then, give the timezone."
-        return IngestError(
-            f"{table.places(np.unique([row, other])).capitalize()}: {quoted([label or values.name])} "
-            f"has two values for {time} in column {quoted([values.name])}, {both}. {remedy}",
-            line=table.line(other),
-            column=values.name,
-            value=time,
-            option="aggregate",
-        )
+        where = f"{table.places(np.unique([row, other])).capitalize()}: {quoted([label or values.name])}"
+        message = f"{where} has two values for {time} in column {quoted([values.name])}, {both}. {remedy}"
+        return IngestError(message, line=table.line(other), column=values.name, value=time, option="aggregate")
 
     def _fill_zeros(self, reached: int, origins: Integers, given: list[bool]) -> None:
         """Periods without any row. An append leaves those alone that the dataset has covered already."""

@@ -21,10 +21,8 @@ def with_header(sheet: Sheet, context: Context) -> Table:
         raise IngestError("The file is empty. Send a table with a column of times and a column of values.")
     header, start = top.locate(context)
     names, annotations = top.names(header, start)
-    columns = {
-        name: cells.select(slice(start, None))
-        for name, cells in zip(unique_names(names, sheet.origin), sheet.columns, strict=True)
-    }
+    data = (cells.select(slice(start, None)) for cells in sheet.columns)
+    columns = dict(zip(unique_names(names, sheet.origin), data, strict=True))
     for rows, reason in ((range(header), "above the header"), (range(header + 1, start), "above the data")):
         if skipped := [row for row in rows if any(top.rows[row])]:
             context.leave_out(Table(sheet.origin, columns).places(np.array(skipped)), reason)
@@ -107,7 +105,7 @@ class _Top:
                 continue
             dated = sum(any(map(may_be_time, other[: columns[0] + 1])) for other in self.rows[index + 1 : index + 21])
             steps = [abs(int(b) - int(a)) for a, b in pairwise(periods) if a.isdecimal() and b.isdecimal()]
-            regular = all(step <= 10 or (step >= 70 and len(periods[0]) > 4) for step in steps)
+            regular = all(step <= 10 or len(periods[0]) > (4 if step >= 70 else 6) for step in steps)
             if not may_be_time(periods[0]):  # day numbers, which look like any others
                 regular = not dated and index + 1 < len(self.rows)
             if regular and (len(periods) > 5 or dated * 2 < len(below)):
@@ -145,7 +143,7 @@ class _Top:
         columns = range(min(self.width, 100))
         times = [[index for index, row in enumerate(self.rows) if may_be_time(row[column])] for column in columns]
         numbers = [[row for row, kinds in enumerate(self.kinds) if kinds[column] is Kind.NUMBER] for column in columns]
-        timed = max(map(len, times)) * 2 > max(map(len, numbers))
+        timed = max(map(len, times)) * 3 > max(map(len, numbers))
         found = times if timed else numbers
         anchor = max(columns, key=lambda column: len(found[column]))
         return anchor, found[anchor], timed

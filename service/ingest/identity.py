@@ -62,10 +62,9 @@ def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Conte
     for name in (name for name in candidates if sizes[name] > 1):
         if not names_id(name) and clashes < max(2, 0.15 * len(table)):
             break  # a few repeated rows are a fault to name, not a sign of more series
-        split, splits = grouped([codes, _key(body, name, None)])
-        if splits == count or (
-            splits > len(table) / 2 and len(body.stamps.wall) > 2 and (not names_id(name) or splits == len(table))
-        ):
+        split, splits = grouped([codes] * bool(chosen) + [_key(body, name, None)])
+        numbers_rows = splits == len(table) or (splits > len(table) / 2 and not names_id(name))
+        if splits == count or (numbers_rows and len(body.stamps.wall) > 2):
             continue  # restates an id, or numbers the rows
         left = _clashes(split, splits, body)
         if names_id(name) or left <= 0.9 * clashes or (len(candidates) > 1 and _spans_all_times(split, splits, body)):

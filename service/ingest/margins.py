@@ -30,9 +30,8 @@ def account_for(table: Table, time: str, timed: Mask, context: Context) -> int:
         texts = {name: text for name, text in cells.items() if kinds[name] is Kind.TEXT}
         strange = [text for name, text in texts.items() if text not in usual(name)]
         mistyped = kind_of(label) is Kind.TIME or re.fullmatch(r"\d[\d\W]{3,}" + r".{0,20}" * bool(numbers), label)
-        note = (first == label or first in strange) and (
-            NOTE_MARK.search(first) or ((first == label or not (label and numbers)) and is_note(first))
-        )
+        could_be_id = label and first != label and numbers  # and an id may read like a note
+        note = first in (label, *strange) and (NOTE_MARK.search(first) if could_be_id else is_note(first))
         like_data = numbers or (label and (len(strange) < len(texts) or (cells and context.appending)))
         if mistyped or table.origin.format in ("json", "parquet"):
             raise table.bad_cell(time, row, NOT_A_TIME)

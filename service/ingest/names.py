@@ -18,9 +18,7 @@ _LONGEST = 500
 def plain(text: str, origin: Origin | None = None) -> str:
     """A name, id or category as it is stored: without the apostrophe that CSV needs before a formula."""
     if len(text) > _LONGEST or "\0" in text:
-        raise IngestError(
-            f"{quoted([text])} is longer than {_LONGEST} characters or holds a NUL, so it cannot be a name."
-        )
+        raise IngestError(f"{quoted([text])} cannot be a name: it has over {_LONGEST} characters, or a NUL.")
     return _GUARD.sub("", text) if origin and origin.separator and text.startswith("'") else text
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tempocast.models.series import Floats
-from tempocast.service.ingest.codes import blocks
+from tempocast.service.ingest.codes import in_threads
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.layout import TARGET
@@ -76,12 +76,15 @@ class NumberReader:
         # Until a number shows that the point is a decimal one, only whole numbers are beyond doubt.
         settled = not self.table.origin.separator or any(map(_mark_shown, sample))
         values = np.empty(len(texts))
+
+        def convert(rows: slice) -> None:
+            block = texts[rows]
+            if pc.min(pc.binary_length(block)).as_py() == 0:
+                block = pc.if_else(pc.equal(block, ""), None, block)
+            values[rows] = block.cast(pa.float64() if settled else pa.int64()).to_numpy()
+
         try:
-            for rows in blocks(len(texts)):
-                block = texts[rows]
-                if pc.min(pc.binary_length(block)).as_py() == 0:
-                    block = pc.if_else(pc.equal(block, ""), None, block)
-                values[rows] = block.cast(pa.float64() if settled else pa.int64()).to_numpy()
+            in_threads(convert, len(texts))
         except pa.ArrowInvalid:
             return None
         return values

@@ -22,9 +22,7 @@ class ReadOptions(BaseModel):
     freq: str | None = Field(None, description="The frequency, such as 15min, h, D, B, W-MON, MS, ME, QS or YS.")
     timezone: str | None = Field(None, description="The zone of the data's clock, such as Europe/Berlin.")
     aggregate: Aggregate | None = Field(None, description="How several rows in one period become one value.")
-    fill: Literal["gap", "zero"] | None = Field(
-        None, description="What a period without a row is. The default is gap, or zero under sum and count."
-    )
+    fill: Literal["gap", "zero"] | None = Field(None, description="A period without a row: a gap, or zero as for sums.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year in dates like 03/04/25.")
     decimal: Decimal | None = Field(None, description="The decimal mark in numbers like 1.234.")
     missing: str | None = Field(None, description="More marks for a missing value, such as -999.")
@@ -39,9 +37,7 @@ class Limits(BaseModel):
 
     max_upload_bytes: int = Field(4 * 2**30, gt=0, description="Bytes in one upload, as sent.")
     max_expanded_bytes: int = Field(4 * 2**30, gt=0, description="Bytes in one upload after decompression.")
-    max_document_bytes: int = Field(
-        256 * 2**20, gt=0, description="Bytes of JSON or of a workbook after decompression: both are parsed whole."
-    )
+    max_document_bytes: int = Field(256 * 2**20, gt=0, description="Bytes of JSON or a workbook, once decompressed.")
     max_series: int = Field(1_000_000, gt=0, description="Series in one dataset.")
     max_columns: int = Field(50_000, gt=0, description="Columns in one file.")
     max_covariates: int = Field(256, ge=0, description="Covariates in one dataset.")

@@ -78,7 +78,7 @@ def _without_notes(table: Table, labels: list[str], periods: list[str], context:
         valued[notes] = False
     texts = [table.columns[name].at([last])[0] for name in labels]
     label, others = next(filter(None, texts), ""), valued & (np.arange(len(table)) != last)
-    filled = [name for name in periods if table.columns[name].filled[last]]
+    filled = [name for name in periods if table.columns[name].at([last])[0]]
     is_total = TOTAL.fullmatch(label.rstrip(":")) if label else labels and sums_up(table, filled, others, last, context)
     if is_total and others.any():
         context.leave_out(table.places(np.array([last])), "totals")

@@ -33,6 +33,9 @@ from tempocast.service.ingest.values import measure
 from tempocast.service.ingest.vocabulary import ANNOTATION, names_id, words
 from tempocast.service.ingest.zones import known_zone, place_in_time
 
+# What a dataset keeps when its export replaces it, so that rows like its first file's can still be appended.
+_HABITS = ("shape", "roles", "options", "date_order", "decimal", "separator", "constants")
+
 
 def read(
     source: bytes | Path,
@@ -63,13 +66,10 @@ def _context(options: ReadOptions, limits: Limits, layout: Layout | None, replac
         asked = Calendar(options.freq) if options.freq else None
     except ValueError as error:
         raise IngestError(str(error), option="freq") from error
-    if layout and (
-        (asked and asked.step_seconds != layout.calendar.step_seconds) or (zone and zone != layout.calendar.timezone)
-    ):
-        raise IngestError(
-            f"The dataset has frequency {layout.calendar.freq} in {layout.calendar.timezone or 'no zone'}, "
-            "which more rows cannot change. Leave out freq and timezone, or upload the whole dataset again."
-        )
+    own = layout.calendar if layout else None
+    if own and ((asked or own).step_seconds != own.step_seconds or zone not in (None, own.timezone)):
+        cause = f"The dataset has frequency {own.freq} in {own.timezone or 'no zone'}, which more rows cannot change."
+        raise IngestError(f"{cause} Leave out freq and timezone, or upload the whole dataset again.")
     return Context(options, limits, layout or replacing, appending=layout is not None)
 
 
@@ -77,8 +77,9 @@ def _read(content: Table | Sheet, context: Context) -> Upload:
     table = with_header(content, context) if isinstance(content, Sheet) else content
     if not len(table):
         raise IngestError("There are no rows of data. Send at least one, with a time and a value.")
-    if context.earlier and not context.appending and list(table.columns)[:3] == [ID, TIME, TARGET]:
-        context.inherit_for_export(context.earlier)
+    restored = context.earlier if not context.appending and list(table.columns)[:3] == [ID, TIME, TARGET] else None
+    if restored:
+        context.inherit_for_export(restored)
     stacked = stack_periods(table, context)
     table = stacked or table
     time = time_columns(table, context)
@@ -120,6 +121,8 @@ def _read(content: Table | Sheet, context: Context) -> Upload:
         layout = with_coverage(layout, placement, grid.reached)
     starts, bounds = grid.starts[present], np.append(grid.bounds[present], len(grid.cells))
     account = report(body.table, layout, roles, starts, bounds, grid.cells[:, 0], context)
+    if restored and restored.calendar == calendar and context.given == ReadOptions() and restored.roles != roles:
+        layout = layout.model_copy(update={name: getattr(restored, name) for name in _HABITS})
     return Upload(layout, account, ids, keys, starts, bounds, grid.cells, grid.cleared)
 
 
@@ -141,11 +144,9 @@ def _constants(table: Table, roles: Roles, context: Context) -> dict[str, str]:
 
 def _series(identity: Identity, cast: Cast, present: Codes, context: Context) -> tuple[list[str], dict[str, list[str]]]:
     """The ids of the series that have cells, and their values in the id columns."""
-    sole_id = context.extended.sole_id if context.extended else None
+    sole_id = (context.extended.sole_id if context.extended else None) or ""
     measures = list(cast.targets) if cast.by_measure else [""]
-    every = [
-        JOINER.join(filter(None, (label, name))) or sole_id or "" for label in identity.labels for name in measures
-    ]
+    every = [JOINER.join(filter(None, (label, name))) or sole_id for label in identity.labels for name in measures]
     if len(set(every)) < len(every):
         twice = Counter(every).most_common(1)[0][0]
         raise IngestError(f"Two series would have the id {quoted([twice])}. Rename one of them.", value=twice)

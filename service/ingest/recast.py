@@ -22,11 +22,9 @@ def cast_like(layout: Layout, body: Body, stacked: bool, context: Context) -> Ca
     known = {body.time, *ids, *covariates.values(), *targets.values(), *found(table, roles.id).values()}
     unwanted = {*found(table, roles.ignored).values(), *named_by("ignore", table, context)}
     others = {name: kind_of_column(cells) for name, cells in table.columns.items() if name not in known}
-    numbers = [
-        name for name, kind in others.items() if kind is Kind.NUMBER and not numbers_rows(name, table.columns[name])
-    ]
+    numbers = [name for name, kind in others.items() if kind is Kind.NUMBER and name not in unwanted]
+    numbers = [name for name in numbers if not numbers_rows(name, table.columns[name])]
     wide = layout.shape == "column_per_series" and not ids
-    numbers = [name for name in numbers if name not in unwanted]
 
     names_series = [name.lower() for name in ids] == [ID] and not (ID in roles.id and targets)
     by_measure = not names_series and (len(roles.target) > 1 or not roles.id)
@@ -39,9 +37,7 @@ def cast_like(layout: Layout, body: Body, stacked: bool, context: Context) -> Ca
         targets |= {name: name for name in numbers}
     elif numbers and not targets and layout.options.aggregate != "count":
         expected = quoted([*roles.target, *(column.name for column in layout.columns)])
-        raise IngestError(
-            f"The dataset has no column {quoted(numbers)}. Its columns are {expected}.", column=numbers[0]
-        )
+        raise IngestError(f"The dataset has no column {quoted(numbers)}, only {expected}.", column=numbers[0])
     by_measure |= len(targets) > 1
     if not targets or (covariates and by_measure):  # each measure has the covariates
         targets = dict.fromkeys(roles.target if by_measure else roles.target[:1]) | targets

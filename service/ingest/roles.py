@@ -73,11 +73,8 @@ def _likely_targets(free: Unassigned, has_ids: bool, context: Context) -> list[s
         # Reading a column with more faults than numbers names its first fault.
         if faulty := [name for name in free.kinds if Kind.NUMBER in map(kind_of, table.columns[name].sample())]:
             return faulty[-1:]
-        raise IngestError(
-            f"None of the columns {quoted(list(table.columns))} holds numbers to forecast. "
-            "Add one, or count the rows with aggregate=count.",
-            option="target",
-        )
+        cause = f"None of the columns {quoted(list(table.columns))} holds numbers to forecast."
+        raise IngestError(f"{cause} Add one, or count the rows with aggregate=count.", option="target")
     if context.options.target != "*":  # a promotion or a holiday is nobody's target
         numbers = [name for name in numbers if not (_is_driver(name) and _is_switch(table, name))] or numbers
     if len(numbers) == 1 or context.options.target == "*":
@@ -91,12 +88,8 @@ def _likely_targets(free: Unassigned, has_ids: bool, context: Context) -> list[s
     varying = [name for name in numbers if len(set(table.columns[name].sample())) > 1]
     if len(varying) == 1 and len(table) > 3 and varying[0] not in drivers:
         return varying
-    raise IngestError(
-        f"Several columns could be the target: {quoted(numbers, 30)}. "
-        "Name one or more with target, or all with target=*.",
-        option="target",
-        choices=numbers[:100],
-    )
+    message = f"Several columns could be the target: {quoted(numbers, 30)}. Name some with target, or all: target=*."
+    raise IngestError(message, option="target", choices=numbers[:100])
 
 
 def _is_driver(name: str) -> bool:

@@ -46,24 +46,26 @@ def by_shape(texts: pa.Array) -> Iterator[Group]:
     """Groups in the order of their first texts."""
     if not len(texts):
         return
-    if (
-        _content(texts).max(initial=0) >= 0xEF and b"\xef\xbc" in _content(texts).tobytes()
-    ):  # how full-width digits begin
+    content = _content(texts).tobytes()
+    if b"\xef" in content and b"\xef\xbc" in content:  # how full-width digits begin
         texts = pa.array([text.translate(_FULL_WIDTH) for text in texts.to_pylist()], pa.string())
-    _, offsets, data = texts.buffers()
-    nines = pa.py_buffer(data.to_pybytes().translate(_NINES))
-    shapes = pc.dictionary_encode(pa.StringArray.from_buffers(len(texts), offsets, nines, offset=texts.offset))
+        content = _content(texts).tobytes()
+    offsets = _offsets(texts)
+    nines = pa.py_buffer(offsets - offsets[0]), pa.py_buffer(content.translate(_NINES))
+    shapes = pc.dictionary_encode(pa.StringArray.from_buffers(len(texts), *nines))
     codes = narrowed(shapes.indices.to_numpy(), len(shapes.dictionary))
     order = np.argsort(codes, kind="stable")
-    content = _content(texts.take(order) if len(shapes.dictionary) > 1 else texts)
+    matrix = _content(texts.take(order) if len(shapes.dictionary) > 1 else texts)
     row = byte = 0
     for shape, count in zip(shapes.dictionary.to_pylist(), np.bincount(codes).tolist(), strict=True):
         width = len(shape.encode())
-        yield Group(shape, order[row : row + count], content[byte : byte + count * width].reshape(count, width))
+        yield Group(shape, order[row : row + count], matrix[byte : byte + count * width].reshape(count, width))
         row, byte = row + count, byte + count * width
 
 
+def _offsets(texts: pa.Array) -> NDArray[np.int32]:
+    return np.frombuffer(texts.buffers()[1], np.int32)[texts.offset : texts.offset + len(texts) + 1]
+
+
 def _content(texts: pa.Array) -> NDArray[np.uint8]:
-    _, offsets, data = texts.buffers()
-    start, stop = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
-    return np.frombuffer(data, np.uint8)[start:stop]
+    return np.frombuffer(texts.buffers()[2], np.uint8)[slice(*_offsets(texts)[[0, -1]])]

@@ -1,7 +1,7 @@
 """What every format becomes: columns of text, with or without their names."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Table:
     columns: dict[str, Cells]
     line: Callable[[int], int] = lambda row: row + 1
     heading: Callable[[str, int], str] = lambda name, row: name  # differs once period columns are stacked
-    annotations: frozenset[str] = field(default_factory=frozenset)  # columns that only qualify another
+    annotations: frozenset[str] = frozenset()  # columns that only qualify another
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -55,18 +55,14 @@ class Table:
         rows = slice(count) if keep[:count].all() else keep
         dropped = np.flatnonzero(~keep)
         dropped -= np.arange(len(dropped))
-        line, heading = self.line, self.heading
+        line, heading = self.line, self.heading  # not the table, whose columns may be large
 
         def source(row: int) -> int:
             return row + int(np.searchsorted(dropped, row, side="right"))
 
         columns = {name: cells.select(rows) for name, cells in self.columns.items()}
-        return replace(
-            self,
-            columns=columns,
-            line=lambda row: line(source(row)),
-            heading=lambda name, row: heading(name, source(row)),
-        )
+        kept = replace(self, columns=columns, line=lambda row: line(source(row)))
+        return replace(kept, heading=lambda name, row: heading(name, source(row)))
 
     @property
     def unit(self) -> str:

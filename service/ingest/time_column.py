@@ -77,11 +77,8 @@ def _dated(table: Table, samples: dict[str, list[str]]) -> list[str]:
         dated = [name for name in dated if counts[name] > 1] or dated  # not the day of the download
         finest = max(dated, key=counts.__getitem__)
         codes = table.columns[finest].distinct[1]
-        if all(
-            grouped([codes, table.columns[name].distinct[1]])[1] <= counts[finest] < 0.9 * len(table)
-            or _in_step(table, finest, name)
-            for name in dated
-        ):
+        pairs = {name: grouped([codes, table.columns[name].distinct[1]])[1] for name in dated}
+        if all(pairs[name] <= counts[finest] < 0.9 * len(table) or _in_step(table, finest, name) for name in dated):
             return [finest]  # a period's start and end, or a day and its month
         dated = [name for name in dated if phrase(name) in _PLAIN_NAMES] or dated
     if len(dated) > 1:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from tempocast.models.calendar import DAY
 from tempocast.models.series import Integers
-from tempocast.service.ingest.codes import Codes, Mask
+from tempocast.service.ingest.codes import Codes, Mask, in_threads
 from tempocast.service.ingest.options import DateOrder
 from tempocast.service.ingest.shapes import Group, by_shape
 from tempocast.service.ingest.time_forms import ERAS, ZONE_HOURS, time_form
@@ -41,7 +41,7 @@ class Stamps:
     """One entry for each text."""
 
     wall: Integers
-    offset: Integers  # seconds east of UTC, where the text says
+    offset: Codes  # seconds east of UTC, where the text says
     precision: Codes
     ordered: bool = False  # whether the order of day, month and year had a say
     epoch: bool = False
@@ -55,7 +55,9 @@ class Stamps:
 
 
 def parse_times(texts: pa.Array, order: DateOrder) -> Stamps:
-    return _as_programs_write(texts) or _as_people_write(texts, order)
+    parts = in_threads(lambda rows: _as_programs_write(texts[rows]) or _as_people_write(texts[rows], order), len(texts))
+    wall, offset, precision = map(np.concatenate, zip(*((p.wall, p.offset, p.precision) for p in parts), strict=True))
+    return Stamps(wall, offset, precision, any(part.ordered for part in parts), any(part.epoch for part in parts))
 
 
 def _as_programs_write(texts: pa.Array) -> Stamps | None:
@@ -70,12 +72,12 @@ def _as_programs_write(texts: pa.Array) -> Stamps | None:
     if not _EARLIEST <= wall.min() <= wall.max() <= _LATEST:
         return None
     precision = Precision.CLOCK if form[1] or (wall % DAY).any() else Precision.DAY
-    return Stamps(wall, np.broadcast_to(NO_OFFSET, len(wall)), np.full(len(wall), precision, np.int8))
+    return Stamps(wall, np.full(len(wall), NO_OFFSET, np.int32), np.full(len(wall), precision, np.int8))
 
 
 def _as_people_write(texts: pa.Array, order: DateOrder) -> Stamps:
     wall, precision = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.int8)
-    offset = np.full(len(texts), NO_OFFSET)
+    offset = np.full(len(texts), NO_OFFSET, np.int32)
     ordered = epoch = False
     groups = list(by_shape(texts))
     if {"9999.9", "9999.99"} <= {group.shape for group in groups}:  # a spreadsheet took 2023.10 for a number
@@ -149,9 +151,8 @@ class _Fields:
 
     def offset(self) -> Integers | int:
         if "sign" in self:
-            return (self.number("zone_hour") * 60 + self.number("zone_minute")) * (
-                60 if self.texts["sign"] == "+" else -60
-            )
+            minutes = self.number("zone_hour") * 60 + self.number("zone_minute")
+            return minutes * (60 if self.texts["sign"] == "+" else -60)
         return ZONE_HOURS[self.texts["zone"].upper()] * 3600 if "zone" in self else NO_OFFSET
 
 

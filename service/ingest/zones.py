@@ -51,9 +51,7 @@ def known_zone(name: str) -> str:
         return offset_text((int(match[2]) * 60 + int(match[3] or 0)) * (-60 if match[1] == "-" else 60))
     if zone := _zones().get(name.strip().lower()):
         return zone
-    raise IngestError(
-        f"{quoted([name])} is not a time zone. Use a name such as Europe/Berlin, or +02:00.", option="timezone"
-    )
+    raise IngestError(f"{quoted([name])} is not a time zone like Europe/Berlin or +02:00.", option="timezone")
 
 
 def place_in_time(body: Body, series: Codes, context: Context) -> Timeline:
@@ -100,16 +98,15 @@ def _zone(body: Body, context: Context) -> str | None:
         return offset_text(int(stamps.offset[0])) if stamps.offset[0] else "UTC"
     probe = datetime.fromtimestamp(int(instants[0]), UTC)
     for zone in [*_FAMILIAR, *_zones().values()]:
-        if probe.astimezone(zoneinfo.ZoneInfo(zone)).replace(tzinfo=UTC).timestamp() == stamps.wall[0] and _fits(
-            zone, instants, stamps.offset
-        ):
+        first_fits = probe.astimezone(zoneinfo.ZoneInfo(zone)).replace(tzinfo=UTC).timestamp() == stamps.wall[0]
+        if first_fits and _fits(zone, instants, stamps.offset):
             context.notes.append(f"The offsets change as they do in {zone}; timezone names another zone.")
             return zone
     context.notes.append("The offsets fit no one zone, so the times were converted to UTC.")
     return "UTC"
 
 
-def _fits(zone: str, instants: Integers, offsets: Integers) -> bool:
+def _fits(zone: str, instants: Integers, offsets: Codes) -> bool:
     wall = seconds(as_times(instants).tz_localize("UTC").tz_convert(zone).tz_localize(None))
     return bool((wall - instants == offsets).all())
 

@@ -62,11 +62,25 @@ def test_new_categories_come_after_the_old(read, shop):
         ("Filiale,ds,sales\nA,2024-01-15,1\n", "no column 'sales'"),
         ("Filiale,ds,y\nA,2024-01-15 10:00,1\n", "off the D grid"),
         ("Filiale,ds,y\nA,01/15/2024,1\n", "not a time"),
+        ("Filiale,ds,y\nA,2024-01-15,1\nC,soon,\n", "not a time"),
+        ("Filiale,ds,y\nA,2024-02,1\n", "longer period"),
         ("Filiale,ds,y\n,2024-01-15,1\n", "belongs to no series"),
     ],
 )
 def test_rows_that_do_not_fit_are_refused(refusal, shop, rows, words):
     assert words in str(refusal(rows, shop))
+
+
+def test_the_frequency_guessed_from_one_time_must_be_borne_out(read, refusal):
+    layout = read("ds,y\n2024-01-01,1\n").layout
+    assert refusal("ds,y\n2024-02-01,1\n", layout).fields["option"] == "freq"
+    layout = read("ds,y\n2024-01-02,1\n", layout).layout
+    assert read("ds,y\n2024-02-01,1\n", layout).report.freq == "D"
+
+
+def test_a_filler_stays_a_missing_value_in_later_rows(read):
+    layout = read("date,temp\n2024-01-01,30\n2024-01-02,-99\n2024-01-03,40\n").layout
+    assert read("date,temp\n2024-01-04,-99\n", layout).report.values == 0
 
 
 def test_a_weekend_does_not_land_on_friday(read, refusal):
@@ -135,6 +149,12 @@ def test_an_export_of_counts_is_not_counted_again(read, summary):
     tables = export.observations(first.layout.calendar, first.layout.columns, [item[:2] for item in first])
     content = b"".join(export.csv_chunks(tables))
     assert summary(read(content, replacing=first.layout)) == summary(read(content, first.layout)) == summary(first)
+
+
+def test_a_dataset_replaced_by_its_export_still_takes_its_own_rows(read, shop):
+    restored = read("unique_id,ds,y\nA,2024-01-13,1200.5\nA,2024-01-14,900\n", replacing=shop).layout
+    upload = read("Filiale;Datum;Umsatz\nA;03/02/2024;1.234\n", restored)
+    assert (upload.ids, upload.report.first, upload.cells[0, 0]) == (["A"], "2024-02-03", 1234)
 
 
 def test_gaps_are_zeros_only_when_asked(read, summary):

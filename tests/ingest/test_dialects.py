@@ -20,6 +20,8 @@ TIME_FORMATS = {
     "W-MON": [*DAYS, "%G-W%V"],
     "MS": [*DAYS, "%Y-%m", "%b-%y", "%B %Y", "%YM%m", "%m/%Y"],
     "ME": DAYS,
+    "SMS": DAYS,
+    "SME": DAYS,
     "QS": DAYS,
     "YS": ["%Y", "%Y-%m-%d"],
 }

@@ -69,6 +69,7 @@ def test_every_format_gives_the_same_series(read, summary, kind):
         {"Meta": {"symbol": "X"}, "Daily": {"2024-01-02": {"close": "2"}, "2024-01-01": {"close": "1"}}},
         {"latitude": 48.2, "units": {"rain": "mm"}, "daily": {"time": ["2024-01-01", "2024-01-02"], "rain": [1, 2]}},
         {"North": {"1704067200000": 1, "1704153600000": 2}},
+        [{"id": "A", "data": [{"d": "2024-01-01", "v": 1}, {"d": "2024-01-02", "v": 2}]}],
         {"prices": [[1704067200000, 1], [1704153600000, 2]]},
         [{"d": "2024-01-01", "rate": {"v": "1"}}, {"d": "2024-01-02", "rate": {"v": "2"}}],
     ],
@@ -88,6 +89,13 @@ def test_one_accent_far_down_is_decoded(read):
 )
 def test_one_word_is_enough_to_tell_the_encoding(read, name, encoding):
     assert read(CSV.replace("Köln", name).encode(encoding)).ids[0] == name
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("sign", "£€")
+def test_a_column_of_currency_signs_is_decoded(read, sign, encoding):
+    rows = "".join(f"2024-01-{day:02},{sign}{day}\n" for day in range(1, 29))
+    assert read(f"ds,y\n{rows}".encode(encoding)).cells[:, 0].tolist() == list(range(1, 29))
 
 
 def test_another_encoding_can_be_named(read):

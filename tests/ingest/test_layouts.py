@@ -300,6 +300,54 @@ FILES = {
         "Day,Date,Visitors\nMon,2024-01-01,5\nTue,2024-01-02,6\nWed,2024-01-03,7\n",
         ("D", {"Visitors": ("2024-01-01", [5, 6, 7])}),
     ),
+    "a spreadsheet's day numbers as periods": (
+        "Area,45292,45323,45352\nNorth,1,2,3\n,,,\nSouth,4,5,6\n,5,7,9\n",
+        ("MS", {"North": ("2024-01-01", [1, 2, 3]), "South": ("2024-01-01", [4, 5, 6])}),
+    ),
+    "a year above its first month": (
+        ";2022;;2023;\n;November;Dezember;Januar;Februar\nBayern;1,5;2;3;4\nHessen;5;6;7;8\n",
+        ("MS", {"Bayern": ("2022-11-01", [1.5, 2, 3, 4]), "Hessen": ("2022-11-01", [5, 6, 7, 8])}),
+    ),
+    "flags between the periods, and a legend below": (
+        "TIME,2020,,2021,,2022,,2023,\nMalta,1,,2,p,:,,4,\nItaly,5,e,6,,7,,8,\n\nFlags:\np,provisional\n",
+        ("YS-JAN", {"Malta": ("2020-01-01", [1, 2, None, 4]), "Italy": ("2020-01-01", [5, 6, 7, 8])}),
+    ),
+    "provinces for only some countries": (
+        "Country,Province,2020,2021\nCanada,Ontario,1,2\nCanada,Yukon,3,4\nChad,,5,6\nChile,,7,8\nCuba,,9,9\n",
+        (
+            "YS-JAN",
+            {"Canada/Ontario": ("2020-01-01", [1, 2]), "Canada/Yukon": ("2020-01-01", [3, 4])}
+            | {"Chad": ("2020-01-01", [5, 6]), "Chile": ("2020-01-01", [7, 8]), "Cuba": ("2020-01-01", [9, 9])},
+        ),
+    ),
+    "a blank among aligned columns, and a remark": (
+        "yyyy  mm  tmax  rain\n2024   1   8.5  60.5\n2024   2        70.5\n2024   3   9.5  80.5  Provisional\n",
+        ("MS", {"tmax": ("2024-01-01", [8.5, None, 9.5]), "rain": ("2024-01-01", [60.5, 70.5, 80.5])}),
+    ),
+    "a filler for a missing value": (
+        "date,temp\n2024-01-01,-2.5\n2024-01-02,-999\n2024-01-03,4\n",
+        ("D", {"temp": ("2024-01-01", [-2.5, None, 4])}),
+    ),
+    "a loss that looks like a filler": (
+        "date,profit\n2024-01-01,-700\n2024-01-02,-999\n2024-01-03,400\n",
+        ("D", {"profit": ("2024-01-01", [-700, -999, 400])}),
+    ),
+    "an index below one, and sums without a label": (
+        "Week,tea,mate\n2024-01-07,50,<1\n2024-01-14,60,<1\n2024-01-21,70,2\n,180,3\n",
+        ("W-SUN", {"tea": ("2024-01-07", [50, 60, 70]), "mate": ("2024-01-07", [0.5, 0.5, 2])}),
+    ),
+    "a date with its parts and a holiday": (
+        "date,year,weekday,sales,IsHoliday\n2024-01-01,2024,0,5,TRUE\n2024-01-02,2024,1,6,FALSE\n",
+        ("D", {"sales": ("2024-01-01", [5, 6])}),
+    ),
+    "rows that describe each column": (
+        ",Sydney,Perth\nFrequency,Month,Month\nCollection Month,1,1\nNo. Obs,2,2\nJan-2024,1,2\nFeb-2024,3,4\n",
+        ("MS", {"Sydney": ("2024-01-01", [1, 3]), "Perth": ("2024-01-01", [2, 4])}),
+    ),
+    "notes and summaries with numbers": (
+        "date,sales\nBase,2015\n2024-01-01,5\n2024-01-02,6\n2024-01-03,7\nMaximum,7\nSource: the till, 2024\n",
+        ("D", {"sales": ("2024-01-01", [5, 6, 7])}),
+    ),
     "quoted fields after spaces": (
         'shop, date, sales\n"A, east", "2024-01-01", "1,200.5"\n"A, east", "2024-01-02", "900"\n',
         ("D", {"A, east": ("2024-01-01", [1200.5, 900])}),
@@ -423,10 +471,22 @@ def test_a_bad_row_is_named_by_its_line(refusal, row, words, place):
     assert error.fields["line"] == place + 4
 
 
-@pytest.mark.parametrize("rows", ["2024-13-01,5\n{}", ",5\n{}", "{}2024-13-01,5\n", "{}2024-01-2x,5\n"])
-def test_a_bad_first_or_last_row_is_not_taken_for_a_heading_or_a_note(refusal, rows):
-    good = "".join(f"2024-01-{day},{day}\n" for day in range(13, 20))
-    assert "is not a time" in str(refusal("date,sales\n" + rows.format(good)))
+@pytest.mark.parametrize("edge", ["{bad}\n{good}", "{good}{bad}", "{good}\n{bad}\n"])
+@pytest.mark.parametrize(
+    ("shop", "bad"),
+    [
+        *(("", bad) for bad in ("2024-13-01,5", ",5", "2024-01-2x,5", "soon,5")),
+        *(("Annual pass,", bad) for bad in ("b,soon,1", "Max,soon,1", "Annual pass,,5", "Annual pass,soon,five")),
+    ],
+)
+def test_a_bad_first_or_last_row_is_not_taken_for_a_heading_or_a_note(refusal, shop, bad, edge):
+    good = "".join(f"{shop}2024-01-{day},{day}\n" for day in range(13, 20))
+    assert "is not a time" in str(refusal("shop," * bool(shop) + "date,sales\n" + edge.format(good=good, bad=bad)))
+
+
+def test_a_file_with_the_canonical_names_keeps_its_covariates(read):
+    upload = read("unique_id,ds,y,promo,size\na,2024-01-01,1,,M\na,2024-01-02,2,,F\n")
+    assert upload.report.covariates == {"promo": "number", "size": "category"}
 
 
 def test_a_bad_cell_of_a_period_column_is_named_by_that_column(refusal):

@@ -63,6 +63,9 @@ def table(times):
         ("2024-01-15|2024-02-15|2024-03-15", "MS", "2024-01-15"),
         ("2024-01-31|2024-02-29|2024-03-28|2024-04-30", "ME", "2024-01-31"),
         ("2024-01-02|2024-02-01|2024-03-01|2024-04-02", "MS", "2024-01-01"),
+        ("2024-01-01|2024-01-15|2024-02-01|2024-02-15", "SMS", "2024-01-01"),
+        ("2024-01-20|2024-02-05|2024-02-20|2024-03-05", "SMS", "2024-01-20"),
+        ("2024-01-31|2024-02-15|2024-02-29|2024-03-15", "SME", "2024-01-31"),
         ("2024-01-05|2024-01-19|2024-02-02", "2W-FRI", "2024-01-05"),
         ("2024-01-05|2024-02-02|2024-03-01|2024-03-29", "4W-FRI", "2024-01-05"),
         ("2024-03-08|2024-03-15|2024-03-22|2024-03-28|2024-04-05|2024-04-12", "W-FRI", "2024-03-08"),
@@ -123,6 +126,25 @@ def test_instants_are_given_a_local_clock(read):
 def test_a_stray_time_is_named(refusal):
     times = [f"2024-01-05 {hour}:00" for hour in range(10, 20)] + ["2024-01-05 19:20"]
     assert refusal(table(times)).fields["value"] == "2024-01-05 19:20"
+
+
+@pytest.mark.parametrize(
+    ("times", "words"),
+    [
+        ([f"2024-0{month}-{day:02}" for month in (1, 2, 3) for day in (1, 11, 21)], "no regular step"),
+        ([*pd.date_range("2024-01-01", periods=9, freq="W-MON").date, "2024-02-28"], "'2024-02-28' is off the W-MON"),
+        (["2024-01-01", "2024-01-02", "2024-01-03", "2024-02"], "'2024-02' names a longer period"),
+    ],
+)
+def test_times_that_fit_no_calendar_do_not_become_days_with_gaps(refusal, times, words):
+    assert words in str(refusal(table(times)))
+
+
+@pytest.mark.parametrize("written", ["%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M"])
+def test_a_long_series_keeps_both_passes_of_an_autumn_hour(read, written):
+    times = pd.date_range("2024-09-01", periods=100_000, freq="min", tz="Europe/Berlin")
+    upload = read(table(times.tz_localize(None).strftime(written)), timezone="Europe/Berlin")
+    assert upload.cells[:, 0].tolist() == list(range(100_000))
 
 
 def test_irregular_times_ask_for_a_frequency(refusal):

@@ -88,6 +88,11 @@ def test_fifty_concurrent_appenders_lose_nothing(api, name, sales):
     assert sorted(stored, key=lambda each: each["y"]) == [each | {"promo": None} for each in rows]
 
 
+def test_an_append_with_nothing_in_it_changes_nothing(api, name, sales):
+    api.upload(name, sales())
+    assert counts(api.append(name, pd.DataFrame([row("2024-06-01", "new", y=None)]))) == (0, 0, 0)
+
+
 def test_a_dry_run_stores_nothing(api, name, sales):
     assert api.upload(name, sales(), dry_run=True)["series"] == 3
     api.refused(404, "GET", f"/v1/datasets/{name}")

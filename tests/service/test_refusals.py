@@ -42,7 +42,7 @@ BAD = [
     (422, "POST", MODEL + "/forecast", '{"future": [{"unique_id": "z", "ds": "2024-03-01", "promo": 1}]}', "'z'"),
     (422, "PUT", MODEL + "/schedule", '{"cron": "nightly"}', "cron"),
     (422, "PUT", MODEL + "/schedule", '{"cron": "0 0 31 2 *"}', "cron"),
-    (422, "PUT", MODEL + "/schedule", '{"cron": "0 3 * * *", "timezone": "Mars/Olympus"}', "Mars"),
+    (422, "PUT", MODEL + "/schedule", '{"cron": "0 3 * * *", "timezone": "Mars/Olympus"}', "time zone"),
     (422, "PUT", MODEL + "/schedule", '{"cron": "0 3 * * *", "timezone": "Europe"}', "timezone"),
     (422, "GET", "/v1/jobs/99999999999999999999", None, "id"),
     (404, "GET", "/v1/jobs/999999", None, "999999"),
