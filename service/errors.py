@@ -31,6 +31,15 @@ class BusyError(ServiceError):
     status = 429
 
 
+class UnavailableError(ServiceError):
+    status = 503
+
+
+def cause(error: Exception) -> str:
+    """What the database or the system said, in one line and without the statement."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]
+
+
 def explain(errors: Iterable[Mapping[str, Any]]) -> list[dict[str, str]]:
     """The first of pydantic's errors, each as a field and a sentence."""
     return [_explain(error) for error in islice(errors, MOST_ERRORS)]

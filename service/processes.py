@@ -15,11 +15,6 @@ RESTART_SECONDS = 1
 log = logging.getLogger(__name__)
 
 
-def start_logging() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("tempocast").setLevel(logging.INFO)
-
-
 @contextmanager
 def supervised_workers(count: int) -> Iterator[None]:
     """Keeps `count` worker processes alive. They read their settings from the environment."""

@@ -1,4 +1,19 @@
 import os
+import sys
+from pathlib import Path
+
+import pytest
 
 # Servers, workers and tests share the cores, and tiny models gain nothing from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+sys.path.append(str(Path(__file__).parents[1] / "bench"))  # `backing` starts PostgreSQL and Redis for both
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `-n 2 --dist loadgroup`, tests that share a server, or a module's trained models, share a process."""
+    for item in items:
+        setup = item.callspec.params.get("setup") if hasattr(item, "callspec") else None
+        shares = "server" in item.fixturenames or setup == "postgresql"
+        item.add_marker(pytest.mark.xdist_group(setup or "embedded" if shares else item.path.stem))

@@ -1,6 +1,7 @@
 """A Celery worker with its one task, and the scheduler beside it."""
 
 import os
+import signal
 import socket
 import threading
 import warnings
@@ -9,38 +10,32 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from kombu.transport import sqlalchemy as sql_transport
 
-from tempocast.service.forecasting import work
 from tempocast.service.forecasting.broker import WORK
 from tempocast.service.forecasting.context import Context
+from tempocast.workers.runner import Runner
 from tempocast.workers.scheduler import Scheduler
 
 POLL_SECONDS = 0.1
 
 
 def run(context: Context) -> int:
-    busy = threading.Lock()
-    app = context.broker.celery
-    sql_transport.Transport.polling_interval = POLL_SECONDS  # as a transport option it raises TypeError
-
-    warnings.simplefilter("ignore", SecurityWarning)  # about root, which is no worse here than for the API
+    def stop(*_: object) -> None:
+        context.stopping.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
 
     def drain() -> None:
-        with busy:
-            work.drain(context)
+        runner.drain()
 
-    def leave_when_idle() -> None:
-        """Celery's own shutdown waits out two polls of the broker, for messages that a sweep would repeat anyway."""
-        context.stopping.wait()
-        with busy:
-            os._exit(0)
+    for request in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(request, stop)
+    runner = Runner(context)
+    for duty in (runner.stand_by, runner.leave_when_idle, Scheduler(context, runner).run):
+        threading.Thread(target=duty, name=duty.__name__, daemon=True).start()
 
-    def on_ready(**_: object) -> None:
-        threading.Thread(target=Scheduler(context, busy).run, name="scheduler", daemon=True).start()
-        work.warm_up()
-
+    app = context.broker.celery
     app.task(name=WORK)(drain)
-    signals.worker_ready.connect(on_ready, weak=False)
-    signals.worker_shutting_down.connect(lambda **_: context.stopping.set(), weak=False)
+    sql_transport.Transport.polling_interval = POLL_SECONDS  # as a transport option it raises TypeError
+    warnings.simplefilter("ignore", SecurityWarning)  # about root, which is no worse here than for the API
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps the process's own logging
     worker = app.Worker(
         hostname=f"tempocast-{os.getpid()}@{socket.gethostname()}",
@@ -51,6 +46,6 @@ def run(context: Context) -> int:
         without_mingle=True,
         without_heartbeat=True,
     )
-    threading.Thread(target=leave_when_idle, name="leave", daemon=True).start()
+    worker.install_platform_tweaks = lambda _: None  # its signal handlers, whose shutdown waits on the broker
     worker.start()
     return int(worker.exitcode or 0)

@@ -1,15 +1,17 @@
 """The periodic duties. Every worker does them, and they need no leader."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
 
 from kombu.transport.sqlalchemy import Channel
 from sqlalchemy import delete
+from sqlalchemy.exc import OperationalError
 
+from tempocast.service.errors import cause
 from tempocast.service.forecasting import schedules, work
 from tempocast.service.forecasting.context import Context
+from tempocast.workers.runner import Runner
 
 TICK_SECONDS = 1.0
 TIDY_SECONDS = 5.0
@@ -19,8 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, context: Context, busy: threading.Lock) -> None:
-        self._context, self._busy = context, busy
+    def __init__(self, context: Context, runner: Runner) -> None:
+        self._context, self._runner = context, runner
 
     def run(self) -> None:
         duties: list[Callable[[], float]] = [self._fire, self._recover, self._tidy]  # each says when it is next due
@@ -29,6 +31,9 @@ class Scheduler:
             duty = min(due, key=due.__getitem__)
             try:
                 pause = duty()
+            except OperationalError as error:
+                log.warning("A periodic duty must wait for the database: %s", cause(error))
+                pause = TICK_SECONDS
             except Exception:
                 log.exception("A periodic duty failed, and will be tried again")
                 pause = TIDY_SECONDS
@@ -39,9 +44,10 @@ class Scheduler:
         return TICK_SECONDS
 
     def _recover(self) -> float:
-        # A busy worker looks for more jobs when it is done, so its messages would only pile up.
-        if work.recover(self._context) and not self._busy.locked():
-            self._context.broker.wake()
+        if work.recover(self._context):
+            self._runner.nudge()
+        if heartbeat := self._context.settings.heartbeat_file:
+            heartbeat.touch()
         return TICK_SECONDS
 
     def _tidy(self) -> float:

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tempocast.models.errors import ModelError
-from tempocast.service.errors import ServiceError, explain
+from tempocast.service.errors import ServiceError, cause, explain
 from tempocast.service.ingest.errors import IngestError
 
 MEDIA_TYPE = "application/problem+json"
@@ -74,15 +74,14 @@ async def _answer(request: Request, error: Exception) -> Response:
         case database_errors.DataError():
             return problem(422, "The request holds text that the database cannot store, such as a NUL character.")
         case database_errors.OperationalError() | database_errors.TimeoutError() | OSError():
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            log.error("%s %s: %s", request.method, request.url.path, cause)
-            return problem(503, f"The server cannot use its storage: {cause}. Send the request again later.")
-    return problem(500, "The server failed. Its log has the details.")
+            log.error("The storage failed: %s", cause(error))
+            return problem(503, f"The server cannot use its storage: {cause(error)}. Send the request again later.")
+    raise error
 
 
 def install(app: FastAPI) -> None:
     refusals = [ServiceError, IngestError, ModelError, RequestValidationError, HTTPException, ClientDisconnect]
     conflicts = [database_errors.IntegrityError, database_errors.DataError]
     outages = [database_errors.OperationalError, database_errors.TimeoutError, OSError]
-    for kind in (*refusals, *conflicts, *outages, Exception):
+    for kind in (*refusals, *conflicts, *outages):
         app.add_exception_handler(kind, _answer)

@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
+from tempocast.service.errors import cause
+
 WORK = "tempocast.work"
+PATIENCE = 5
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +37,12 @@ class Broker:
             worker_hijack_root_logger=False,
             worker_redirect_stdouts=False,
         )
+        if self.url.startswith("redis"):  # by default, a host that has vanished is waited for without end
+            app.conf.broker_transport_options = {"socket_timeout": PATIENCE, "socket_connect_timeout": PATIENCE}
         return app
 
     def wake(self) -> None:
-        """Never waits and never fails: the job is safe in the database, and a sweep repeats a lost message."""
+        """Never waits and never fails: the job is safe in the database, and a sweep finds it within a second."""
         if not self._pending.is_set():
             self._pending.set()
             self._sender.submit(self._send)
@@ -47,4 +52,4 @@ class Broker:
         try:
             self.celery.send_task(WORK)
         except Exception as error:
-            log.warning("The broker took no message, so jobs may start late: %s", error)
+            log.warning("The broker took no message, so jobs may start late: %s", cause(error))

@@ -4,10 +4,12 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
+from tempocast.service.errors import cause
 from tempocast.service.forecasting.context import Context
 from tempocast.service.store import datasets, jobs, models
 from tempocast.service.store.database import Record
@@ -49,7 +51,7 @@ class Lease:
     @contextmanager
     def renewed(self) -> Iterator[None]:
         done = threading.Event()
-        thread = threading.Thread(target=self._renew_until, args=(done,), name="lease", daemon=True)
+        thread = threading.Thread(target=copy_context().run, args=(self._renew_until, done), name="lease", daemon=True)
         thread.start()
         try:
             yield
@@ -63,4 +65,4 @@ class Lease:
                 with self._context.database.write() as connection:
                     self._lost = not self._renew(connection)
             except SQLAlchemyError as error:
-                log.warning("job=%s could not renew its lease: %s", self.job.id, error)
+                log.warning("The lease could not be renewed: %s", cause(error))

@@ -1,5 +1,6 @@
 """Connections and transactions, and all that differs between SQLite and PostgreSQL."""
 
+import asyncio
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,18 +8,41 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Dialect, Double, Row, Select, Table, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Dialect,
+    Double,
+    Row,
+    Select,
+    Table,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 Record = Row[*tuple[Any, ...]]
 Query = Select[*tuple[Any, ...]]
+Found = tuple[Any, ...] | None
 T = TypeVar("T")
 
 BUSY_SECONDS = 120
 MIGRATION_LOCK = 0x7E3C0CA57
+# Without these, a database host that has vanished is waited for as long as TCP's defaults allow: hours.
+NETWORK_PATIENCE = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+}
 
 
 class Now(FunctionElement[float]):
@@ -40,22 +64,36 @@ def _now_in_postgresql(*_: object, **__: object) -> str:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `Database` begins transactions itself
+    connection.execute("PRAGMA page_size=16384")  # acts on a new file; a chunk overflows the default page
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={64 * 2**20}"):
         connection.execute(f"PRAGMA {pragma}")
 
 
+def _as_outage(context: ExceptionContext) -> Exception | None:
+    """psycopg files some lost connections, such as a stalled transaction's, under other kinds of error."""
+    if context.is_disconnect and not context.is_pre_ping:
+        return OperationalError(None, None, context.original_exception, connection_invalidated=True)
+    return None
+
+
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str | URL) -> None:
         address = make_url(url)
         self.embedded = address.get_backend_name() == "sqlite"
         self._turn: AbstractContextManager[object] = nullcontext()
+        self.stall_seconds: float = BUSY_SECONDS  # PostgreSQL ends a write that is silent for longer, to free its locks
         if self.embedded:
-            self.engine = create_engine(address, connect_args={"timeout": BUSY_SECONDS}, pool_size=16, max_overflow=-1)
+            self.engine = create_engine(
+                address, connect_args={"timeout": BUSY_SECONDS}, pool_size=16, max_overflow=-1, hide_parameters=True
+            )
             event.listen(self.engine, "connect", _prepare_sqlite)
             self._turn = threading.Lock()  # SQLite's own wait polls, so it is slow and can starve a writer
         else:
-            address = address.set(drivername="postgresql+psycopg")
-            self.engine = create_engine(address, paramstyle="format", pool_size=10, max_overflow=10, pool_pre_ping=True)
+            address = address.set(drivername="postgresql+psycopg", query={**NETWORK_PATIENCE, **address.query})
+            self.engine = create_engine(
+                address, paramstyle="format", pool_size=10, max_overflow=10, pool_pre_ping=True, hide_parameters=True
+            )
+            event.listen(self.engine, "handle_error", _as_outage)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -73,11 +111,21 @@ class Database:
         with self._turn, self.engine.begin() as connection:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{self.stall_seconds}s'")
             yield connection
 
     def ping(self) -> None:
         with self.read() as connection:
             connection.execute(select(1))
+
+    def size(self, connection: Connection) -> int:
+        """In bytes."""
+        if self.embedded:
+            query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+        else:
+            query = "SELECT pg_database_size(current_database())"
+        return int(connection.exec_driver_sql(query).scalar_one())
 
     def migrate(self) -> None:
         from alembic import command, config  # slow to import, and needed once
@@ -91,21 +139,41 @@ class Database:
 
 
 class Probe:
-    """A one-row query of one parameter, for the hottest path. On SQLite it takes microseconds and never waits."""
+    """A one-row query for the hottest path. On SQLite it takes microseconds and never waits."""
 
     def __init__(self, database: Database, query: Query) -> None:
-        self._database, self._query = database, query
         compiled = query.compile(database.engine)
-        self._sql, (self._parameter,) = str(compiled), compiled.params
+        self._sql, self._parameters = str(compiled), compiled.positiontup or []
         self._direct = database.engine.raw_connection() if database.embedded else None
-        self.is_instant = database.embedded
+        self._engine = create_engine(database.engine.url, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        self._waiting: dict[tuple[object, ...], asyncio.Task[Found]] = {}
+        self._turn = asyncio.Lock()
 
-    def __call__(self, value: object) -> tuple[Any, ...] | None:
+    async def ask(self, **values: object) -> Found:
+        """Callers that wait together share a query. It starts after the last has asked, so none gets an old answer."""
+        ordered = tuple(values[name] for name in self._parameters)
         if self._direct:
-            rows = self._direct.cursor().execute(self._sql, (value,)).fetchall()
+            return self._fetch(ordered)
+        if ordered not in self._waiting:
+            self._waiting[ordered] = asyncio.create_task(self._in_turn(ordered))
+        return await asyncio.shield(self._waiting[ordered])
+
+    async def _in_turn(self, ordered: tuple[object, ...]) -> Found:
+        async with self._turn:
+            del self._waiting[ordered]
+            try:
+                return await asyncio.to_thread(self._fetch, ordered)
+            except OperationalError as error:
+                if not error.connection_invalidated:
+                    raise
+                return await asyncio.to_thread(self._fetch, ordered)  # cheaper than a ping before every query
+
+    def _fetch(self, ordered: tuple[object, ...]) -> Found:
+        if self._direct:
+            rows = self._direct.cursor().execute(self._sql, ordered).fetchall()
         else:
-            with self._database.engine.connect() as connection:
-                rows = connection.execute(self._query, {self._parameter: value}).all()
+            with self._engine.connect() as connection:
+                rows = connection.exec_driver_sql(self._sql, ordered).all()
         return tuple(rows[0]) if rows else None
 
 

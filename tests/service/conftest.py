@@ -7,10 +7,11 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
+import backing
 import httpx
 import numpy as np
 import pandas as pd
@@ -125,18 +126,56 @@ class Server:
         return [int(pid) for pid in re.findall(r"Started worker (\d+)", self.log.read_text())]
 
 
-@contextmanager
-def embedded():
-    yield {}
+@pytest.fixture(scope="session")
+def installed():
+    if missing := backing.missing():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"needs PostgreSQL and Redis, and {', '.join(missing)} cannot be found")
 
 
-# Each makes an empty database and broker, and gives the environment that points at them.
-SETUPS = {"embedded": embedded}
+@pytest.fixture(scope="session")
+def daemons(installed):
+    """This session's own PostgreSQL and Redis."""
+    with backing.Postgres() as postgres, backing.Redis() as redis:
+        yield postgres, redis
 
 
-@pytest.fixture(scope="session", params=SETUPS)
+def embedded(_):
+    return lambda: nullcontext({})
+
+
+def postgresql(request):
+    postgres, redis = request.getfixturevalue("daemons")
+    unused = list(range(1, 16))  # Redis numbers its databases
+
+    @contextmanager
+    def fresh():
+        number = unused.pop()
+        with postgres.database() as url:
+            yield {"TEMPOCAST_DATABASE_URL": url, "TEMPOCAST_BROKER_URL": redis.url(number)}
+        unused.insert(0, number)
+
+    return fresh
+
+
+SETUPS = {"embedded": embedded, "postgresql": postgresql}
+# The modules about the store and jobs. The others run embedded only, to keep the suite short.
+ON_BOTH = {
+    *("access", "backups", "datasets", "forecasts", "fuzzing", "migrations", "refusals", "state"),
+    *("jobs", "leases", "models", "operations", "judging", "processes", "retraining"),
+}
+
+
+def pytest_generate_tests(metafunc):
+    if "setup" in metafunc.fixturenames:
+        on_both = metafunc.definition.path.stem.removeprefix("test_") in ON_BOTH
+        metafunc.parametrize("setup", list(SETUPS) if on_both else ["embedded"], indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
 def setup(request):
-    return SETUPS[request.param]
+    """Makes an empty database and broker, and gives the environment that points at them."""
+    return SETUPS[getattr(request, "param", "embedded")](request)
 
 
 @contextmanager
@@ -180,6 +219,11 @@ def tempocast():
 
     run.command = COMMAND
     return run
+
+
+@pytest.fixture(name="eventually", scope="session")
+def _eventually():
+    return eventually
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Faults that no request can cause. The worker's use cases run here, on the database of a server without workers."""
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from tempocast.models.errors import DivergedError
 from tempocast.service.forecasting import training, work
@@ -29,9 +30,24 @@ def test_a_run_that_diverges_fails_its_job_and_is_never_served(queued, monkeypat
 def test_a_worker_that_wakes_after_its_lease_has_passed_on_commits_nothing(queued):
     api, context, job = queued
     with context.database.write() as connection:
-        frozen = Lease(context, jobs.claim(connection, seconds=-1))
+        frozen = Lease(context, jobs.claim(connection, seconds=-1, gpu=False))
     assert work.recover(context)
     work.drain(context)
     with pytest.raises(StoppedError):
         training.run(context, frozen)
     assert (api.finish(job)["attempts"], api.ok("GET", "/v1/models/shop/versions")["total"]) == (2, 1)
+
+
+def test_a_worker_that_freezes_inside_a_transaction_gives_up_its_locks(queued):
+    api, context, job = queued
+    if context.database.embedded:
+        pytest.skip("SQLite has one lock, which only its holder's death frees")
+    context.database.stall_seconds = 0.5
+
+    def stall():
+        with context.database.write() as connection:
+            jobs.claim(connection, seconds=60, gpu=False)
+            assert api.ok("POST", f"/v1/jobs/{job['id']}/cancel")["attempts"] == 0  # it waits for the row
+
+    with pytest.raises(OperationalError, match="idle-in-transaction"):
+        stall()

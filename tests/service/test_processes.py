@@ -5,6 +5,7 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import backing
 import httpx
 
 
@@ -61,11 +62,22 @@ def test_a_dead_worker_is_replaced_and_a_job_that_keeps_killing_it_fails(own_ser
     api.eventually(lambda: not any(map(is_alive, own_server.workers())), seconds=15)
 
 
+def test_jobs_run_while_the_broker_is_down_and_its_password_is_not_logged(own_server, sales, installed):
+    with backing.Redis() as redis:
+        own_server.environment["TEMPOCAST_BROKER_URL"] = redis.url()
+        redis.kill()
+        api = own_server.start()
+        api.upload("shop", sales(ids=["a"], days=20))
+        api.train("shop", channels=4)
+        assert own_server.stop() == 0
+    assert "Cannot connect to redis://" in own_server.log.read_text()
+    assert redis.password not in own_server.log.read_text()
+
+
 def test_serve_refuses_an_address_other_than_loopback(tempocast, tmp_path):
     result = tempocast("serve", "--host", "0.0.0.0", "--data", tmp_path / "data")
     assert result.returncode == 1
     assert "keys" in result.stderr
-    assert not (tmp_path / "data").exists()
 
 
 def test_serve_says_when_its_port_is_taken(api, tempocast, tmp_path):

@@ -1,0 +1,92 @@
+"""API processes and workers that can be killed cheaply: each is the real command, forked after its imports."""
+
+import multiprocessing
+import os
+import time
+from collections.abc import Callable
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Self
+
+import backing
+
+_forks = multiprocessing.get_context("forkserver")
+_SLOW = [
+    "tempocast.models.training",
+    "tempocast.service.api.app",
+    "tempocast.workers.app",
+    "alembic.command",
+    "uvicorn",
+]
+_forks.set_forkserver_preload(["__main__", *_SLOW])
+
+
+def eventually(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + backing.PATIENCE
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited in vain for {what}")
+        time.sleep(0.1)
+
+
+def _tempocast(arguments: list[str], environment: dict[str, str], log: Path) -> None:
+    from tempocast.service.cli import app
+
+    os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+    for name in [name for name in os.environ if name.startswith("TEMPOCAST_")]:
+        del os.environ[name]
+    os.environ.update(environment)
+    app(arguments)
+
+
+class Cluster:
+    def __init__(self, folder: Path, environment: dict[str, str], *, copies: int) -> None:
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # before the forks' parent imports torch
+        self._log, self._environment = folder / "log", environment
+        self._running: dict[BaseProcess, list[str]] = {}
+        self._ports = [backing.free_port() for _ in range(copies)]
+        self.urls = [f"http://127.0.0.1:{port}" for port in self._ports]
+
+    @property
+    def apis(self) -> list[BaseProcess]:
+        return [process for process, arguments in self._running.items() if arguments[0] == "serve"]
+
+    @property
+    def workers(self) -> list[BaseProcess]:
+        return [process for process, arguments in self._running.items() if arguments[0] == "worker"]
+
+    def _start(self, arguments: list[str]) -> None:
+        process = _forks.Process(target=_tempocast, args=(arguments, self._environment, self._log))
+        process.start()
+        self._running[process] = arguments
+
+    def kill(self, *processes: BaseProcess) -> None:
+        """And starts their replacements."""
+        for process in processes:
+            process.kill()
+        for process in processes:
+            process.join()
+            self._start(self._running.pop(process))
+
+    def unplanned_deaths(self) -> list[str]:
+        return [
+            f"{words[0]} ended with {each.exitcode}"
+            for each, words in self._running.items()
+            if each.exitcode is not None
+        ]
+
+    def logs(self) -> str:
+        return self._log.read_text()
+
+    def __enter__(self) -> Self:
+        for port in self._ports:
+            self._start(["serve", "--port", str(port), "--workers", "0"])
+            self._start(["worker"])
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        for process in self._running:
+            process.kill()
+            process.join()
+        if kind:
+            print(self.logs()[-10_000:])

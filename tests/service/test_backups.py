@@ -1,0 +1,62 @@
+"""Backup and restore, from and to each set-up."""
+
+import stat
+
+import pytest
+from sqlalchemy import select
+
+from tempocast.service.store.all_tables import metadata
+from tempocast.service.store.database import Database
+
+
+def contents(database):
+    """Less the datasets' revisions, which a restore moves on."""
+    with database.read() as connection:
+        rows = {table.name: connection.execute(select(table)).mappings().all() for table in metadata.sorted_tables}
+    rows["datasets"] = [{**row, "revision": None} for row in rows["datasets"]]
+    return {name: sorted(map(repr, found)) for name, found in rows.items()}
+
+
+@pytest.fixture
+def backup(server, shop, tempocast, tmp_path):
+    result = tempocast("backup", tmp_path / "a backup?.db", env=server.environment)
+    assert result.returncode == 0, result.stderr
+    return tmp_path / "a backup?.db"
+
+
+def test_a_backup_of_a_running_server_restores_to_one_that_serves_the_same(api, shop, backup, own_server, tempocast):
+    assert [(path, stat.S_IMODE(path.stat().st_mode)) for path in backup.parent.iterdir()] == [(backup, 0o600)]
+    later = api.start_training(shop + "-later", dataset=shop)
+    api.ok("DELETE", f"/v1/models/{shop}-later")
+    assert tempocast("restore", backup, env=own_server.environment).returncode == 0
+
+    restored = own_server.start("--workers", "0")
+    assert (restored.rows(shop), restored.forecast(shop)) == (api.rows(shop), api.forecast(shop))
+    assert restored.ok("POST", f"/v1/models/{shop}/train")["id"] > later["id"]
+
+    again = tempocast("restore", backup, env=own_server.environment)
+    assert (again.returncode, "holds data already" in again.stderr) == (1, True)
+
+
+def test_a_move_to_postgresql_keeps_every_row(backup, daemons, tempocast, server):
+    """From the file that a stopped embedded server leaves, which is what a backup is."""
+    with daemons[0].database() as url:
+        result = tempocast("restore", backup, env=server.environment | {"TEMPOCAST_DATABASE_URL": url})
+        assert result.returncode == 0, result.stderr
+        moved = contents(Database(url))
+    assert moved == contents(Database(f"sqlite:///{backup.rename(backup.with_name('plain.db'))}"))
+    assert all(moved[name] for name in ("chunks", "artifacts", "jobs"))
+
+
+def test_mistakes_get_a_message_and_change_nothing(tempocast, tmp_path):
+    (tmp_path / "sales.csv").write_text("ds,y\n" * 100)
+    mistakes = {
+        ("backup", "sales.csv"): "exists",
+        ("backup", "new.db"): "--data",
+        ("restore", "sales.csv"): "not a database",
+    }
+    for command, mention in mistakes.items():
+        result = tempocast(*command, cwd=tmp_path, env={})
+        assert (result.returncode, mention in result.stderr) == (1, True), result.stderr
+    assert (tmp_path / "sales.csv").read_text() == "ds,y\n" * 100
+    assert not (tmp_path / "new.db").exists()
