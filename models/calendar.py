@@ -123,11 +123,17 @@ class Calendar:
         return np.asarray(self._seconds(self.times(self.positions(times))) == self._seconds(times))
 
     def times(self, positions: Integers | list[int] | range) -> pd.DatetimeIndex:
+        times = pd.DatetimeIndex(self._clock(positions))
+        if self.subdaily and self.timezone:
+            return times.tz_localize("UTC").tz_convert(self.timezone)
+        return self._localize(times)
+
+    def _clock(self, positions: Integers | list[int] | range) -> NDArray[np.datetime64]:
+        """On the clock that this grid steps in."""
         step = self._step
         units = np.asarray(positions, dtype=np.int64) * step.size + step.label + self.phase
         if step.unit == "second":
-            times = pd.DatetimeIndex(units.astype("datetime64[s]"))
-            return times.tz_localize("UTC").tz_convert(self.timezone) if self.timezone else times
+            return units.astype("datetime64[s]")
         if step.unit == "workday":
             days = np.busday_offset(np.datetime64("1970-01-01"), units, roll="forward", weekmask=self.workdays)
         elif step.unit == "month":
@@ -136,19 +142,18 @@ class Calendar:
             days = self._days(units // 2, np.take(self._two_days, units % 2))
         else:
             days = units.astype("datetime64[D]")
-        return self._localize(pd.DatetimeIndex(days.astype("datetime64[s]") + self.time_of_day))
+        return np.asarray(days.astype("datetime64[s]") + self.time_of_day)
 
     def labels(self, positions: Integers | list[int] | range) -> list[str]:
         """ISO 8601 text: a bare date where that says it all, and with the offset where there is a zone."""
+        if not self.timezone:
+            text = np.datetime_as_string(self._clock(positions), unit="s" if self.subdaily or self.time_of_day else "D")
+            return list(text.tolist())
         times = self.times(positions)
         wall = times.tz_localize(None).to_numpy()
-        dates_only = not (self.subdaily or self.time_of_day or self.timezone)
-        text = np.datetime_as_string(wall, unit="D" if dates_only else "s")
-        if self.timezone and len(text):
-            offsets, which = np.unique((wall - times.tz_convert(None).to_numpy()).astype(np.int64), return_inverse=True)
-            text = np.strings.add(text, np.array([offset_text(int(offset)) for offset in offsets])[which])
-        labels: list[str] = text.tolist()
-        return labels
+        offsets, which = np.unique((wall - times.tz_convert(None).to_numpy()).astype(np.int64), return_inverse=True)
+        suffixes = np.array([offset_text(int(offset)) for offset in offsets], str)[which]
+        return list(np.strings.add(np.datetime_as_string(wall, unit="s"), suffixes).tolist())
 
     def span(self, steps: int) -> str:
         """The calendar time that `steps` steps cover, such as "63 months" or "2 days 15 hours"."""
@@ -182,11 +187,11 @@ class Calendar:
 
     def _seconds(self, times: Times) -> Integers:
         """Seconds since 1970 on the clock that this grid steps in."""
-        index = pd.DatetimeIndex(times).as_unit("s")
+        index = times if isinstance(times, pd.DatetimeIndex) else pd.DatetimeIndex(times)
         if self.timezone:
             index = index if index.tz else self._localize(index)
             index = index.tz_convert("UTC" if self.subdaily else self.timezone)
-        return index.tz_localize(None).to_numpy().view(np.int64)
+        return (index.tz_localize(None) if index.tz else index).values.astype("datetime64[s]").view(np.int64)
 
 
 def offset_text(seconds: int) -> str:

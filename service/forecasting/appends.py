@@ -23,6 +23,7 @@ from tempocast.service.store.catalog import Entry
 from tempocast.service.store.database import Record
 
 KEY = r"^[ -~]{1,200}$"
+READ_UNDER_LOCK_BYTES = 1024  # a few rows are not worth a transaction of their own
 
 # Rows are taken for a mistyped year when the distance to the stored ones exceeds all three.
 STRAY_SECONDS = 2 * 365 * 86_400
@@ -41,16 +42,18 @@ def append(context: Context, name: str, source: bytes | Path, options: AppendOpt
     limits, key = context.settings.limits, options.idempotency_key
     if options.mode == "add" and not key:
         raise ServiceError("?mode=add needs an Idempotency-Key header, so that a retry never counts twice.")
-    with context.database.read() as connection:
-        seen = datasets.get(connection, name)
-    upload = read(source, options.reading, limits, stored.layout(seen))
+    upload = seen = None
+    if isinstance(source, Path) or len(source) > READ_UNDER_LOCK_BYTES or not source.isascii():  # or compressed
+        with context.database.read() as connection:
+            seen = stored.layout(datasets.get(connection, name))
+        upload = read(source, options.reading, limits, seen)
     digest = _digest(source, options) if key else ""
     with (context.database.read if options.dry_run else context.database.write)() as connection:
         dataset = datasets.get(connection, name, lock=not options.dry_run)
+        if upload is None or stored.layout(dataset) != seen:  # a write that came between may have moved category codes
+            upload = read(source, options.reading, limits, stored.layout(dataset))
         if key and _was_applied(connection, dataset, key, digest):
             return receipt(name, upload, Changes(), dry_run=options.dry_run)
-        if dataset.layout != seen.layout:  # another write came between, and category codes may have moved
-            upload = read(source, options.reading, limits, stored.layout(dataset))
         changes = _apply(connection, dataset, upload, options, limits)
         if key and not options.dry_run:
             datasets.add_receipt(connection, dataset.id, key, digest)

@@ -124,6 +124,9 @@ def describe(context: Context, connection: Connection, model: Record) -> Model:
         with suppress(ModelError):  # the dataset has changed since; the job says how
             blueprint = _plan(connection, dataset, ModelSettings.model_validate(model.settings))
     schedule = schedules.find(connection, model.id)
+    notes = list(card.notes) if card else []
+    if is_pinned(model) and model.unpinned != model.serving and versions.find(connection, model, model.unpinned):
+        notes.append(f"Version {model.serving} is pinned. Without the pin, version {model.unpinned} would serve.")
     return Model(
         **model.settings,
         name=model.name,
@@ -132,7 +135,7 @@ def describe(context: Context, connection: Connection, model: Record) -> Model:
         pinned=is_pinned(model),
         scores=card.scores if card else None,
         beats_baseline=beats_baseline(card) if card else None,
-        notes=list(card.notes) if card else [],
+        notes=notes,
         memory=memory.report(blueprint, dataset.series) if blueprint else None,
         job=jobs.latest(connection, model.id),
         schedule=schedule_view(connection, schedule) if schedule else None,

@@ -87,7 +87,8 @@ def _store_forecasts(
     loaded = loaded[: context.settings.max_forecast_rows // forecaster.blueprint.horizon]
     for block in chunks.blocks(loaded, lambda item: len(item[1].y) + forecaster.blueprint.horizon):
         outcome = Outcome(forecaster.blueprint)
-        replay(forecaster, outcome, [(e.name, forecaster.adopt(rows, columns), e.origin) for e, rows in block])
+        subjects = [(entry.name, forecaster.adopt(rows, columns), entry.origin) for entry, rows in block]
+        replay(forecaster, outcome, subjects, lease.job.arguments["settings"]["defaults"])
         served = [entry for entry, _ in block if entry.name in outcome.served]
         forecasts.store(context, version_id, dataset.generation_id, served, outcome)
         done, finite = done + len(block), finite + len(served)

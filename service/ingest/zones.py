@@ -38,7 +38,7 @@ class Timeline:
 
 
 def seconds(times: pd.DatetimeIndex) -> Integers:
-    return times.as_unit("s").to_numpy("datetime64[s]").view(np.int64)
+    return times.values.astype("datetime64[s]", copy=False).view(np.int64)
 
 
 def as_times(values: Integers) -> pd.DatetimeIndex:

@@ -5,15 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
 from tempocast.models.card import Verdict
-from tempocast.service.forecasting import appends, promotion, schedules, work
+from tempocast.service.forecasting import promotion, schedules, work
 from tempocast.service.forecasting.leases import Lease
 from tempocast.service.forecasting.timing import next_run
-from tempocast.service.store import catalog, datasets, forecasts, jobs, models, runs, tables, versions
+from tempocast.service.store import catalog, datasets, forecasts, issued, jobs, models, runs, tables, versions
 from tempocast.service.store.job_tables import jobs as job_table
 
 DAY = 86_400
@@ -138,26 +137,31 @@ def test_schedulers_make_one_run_of_a_missed_week_and_never_overlap_or_overfill_
 
 
 def test_a_worse_scheduled_version_is_rejected_and_its_data_is_not_tried_again(api, name, sales):
-    clean, url = sales(days=130), f"/v1/models/{name}"
-    api.upload(name, clean[clean.ds < "2024-04-10"])
-    api.train(name, known=["promo"], channels=4)
-    assert api.ok("GET", url)["beats_baseline"] is True
-    # A faulty export inverts the promotions of all but the last weeks, so a new model learns the opposite of the truth.
-    api.upload(name, clean.assign(promo=np.where(clean.ds < "2024-04-25", 1 - clean.promo, clean.promo)))
+    def run_with(**settings):
+        """The training that a redefinition starts has no gate, so it is cancelled."""
+        api.ok("DELETE", f"/v1/jobs/{api.start_training(name, channels=4, **settings)['id']}")
+        return api.ok("POST", f"{url}/schedule/run?wait=100")
+
+    rows, url = sales(days=130, ahead=0).drop(columns="promo"), f"/v1/models/{name}"
+    api.upload(name, rows[rows.ds < "2024-04-10"])
+    api.train(name, channels=4)
+    api.append(name, rows)
     api.ok("PUT", f"{url}/schedule", json=NIGHTLY | {"paused": True})
-    run = api.ok("POST", f"{url}/schedule/run?wait=100")
-    assert (run["outcome"], run["version"]) == ("rejected", None), run
-    assert run["verdict"]["sql"] > run["verdict"]["rival_sql"]
-    assert api.ok("GET", f"/v1/jobs/{run['job']}")["status"] == "succeeded"
+    worse = run_with(cap=10)  # far below the sales
+    assert (worse["outcome"], worse["version"]) == ("rejected", None), worse
+    assert worse["verdict"]["sql"] > 2 * worse["verdict"]["rival_sql"]
+    assert api.ok("GET", f"/v1/jobs/{worse['job']}")["status"] == "succeeded"
     assert api.ok("GET", f"{url}/versions")["total"] == api.forecast(name)["version"] == 1
 
     again = api.post(f"{url}/schedule/run")
     assert (again.status_code, again.json()["outcome"]) == (200, "skipped")
-    api.upload(name, clean)
-    mended = api.ok("POST", f"{url}/schedule/run?wait=100")
+    mended = run_with()
     assert (mended["outcome"], mended["version"]) == ("promoted", 2), mended
-    assert mended["verdict"]["windows"] > 0
-    assert api.ok("GET", f"{url}/runs")["items"] == [mended, run]
+    assert api.ok("GET", f"{url}/runs")["items"] == [mended, worse]
+    version = api.ok("GET", f"{url}/versions/2")
+    assert version["verdict"] == mended["verdict"]
+    assert version["verdict"]["windows"] > 0
+    assert version["beats_baseline"] is (version["scores"]["sql"] < version["scores"]["seasonal_naive"]["sql"])
 
 
 def test_pins_and_rollbacks_choose_the_serving_version_and_no_read_fails_or_mixes_versions(api, name, tiny):
@@ -189,6 +193,7 @@ def test_pins_and_rollbacks_choose_the_serving_version_and_no_read_fails_or_mixe
             assert api.train(name, channels=4, horizon=3)["version"] == 3
             listed = api.ok("GET", f"{tiny}/versions")["items"]
             assert [(each["version"], each["serving"]) for each in listed if each["pinned"]] == [(1, True)]
+            assert "version 3 would serve" in api.ok("GET", tiny)["notes"][-1]
             api.refused(409, "DELETE", f"{tiny}/versions/1")
             assert serving("DELETE", "pin") == (3, False)
         finally:
@@ -204,11 +209,12 @@ def test_pins_and_rollbacks_choose_the_serving_version_and_no_read_fails_or_mixe
 
 
 def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, server, shop, sales):
-    """All is real but the fit: each day's version has the weights of `shop`."""
+    """The store, the scheduler and the pruning are real. A day's version has the weights of `shop`."""
     with server.context().database.read() as connection:
         model = models.get(connection, shop)
         trained = versions.get(connection, model, model.serving)
         artifact = {"card": versions.card(connection, trained.id), "weights": versions.weights(connection, trained.id)}
+    own_server.environment["TEMPOCAST_ISSUED_BYTES"] = "100KB"
     api, context, url = own_server.start("--workers", "0"), own_server.context(), "/v1/models/daily"
 
     def train(accepted=True):
@@ -218,6 +224,7 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
                 version_id = versions.add(connection, job, dataset, settings=job.arguments["settings"], **artifact)
                 made = [(entry, bytes(1000)) for entry in catalog.entries(connection, dataset.generation_id)]
                 forecasts.put(connection, version_id, dataset.generation_id, made)
+                issued.add(connection, version_id, "D", [(entry.name, entry.origin, cells) for entry, cells in made])
         verdict = Verdict(accepted=accepted, reason="Simulated.")
         if accepted:
             promotion.publish(context, Lease(context, job), dataset, version_id, verdict)
@@ -229,13 +236,19 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
             count = select(func.count())
             return {table.name: connection.scalar(count.select_from(table)) for table in tables.metadata.sorted_tables}
 
+    def size():
+        with context.database.read() as connection:
+            return context.database.size(connection)
+
     api.upload("daily", sales())
     api.start_training("daily", known=["promo"])
     train()
     api.ok("PUT", f"{url}/schedule", json=NIGHTLY)
-    for day in range(365):
-        row = f"unique_id,ds,y\na,{date(2024, 3, 1) + timedelta(day)},50\n"
-        appends.append(context, "daily", row.encode(), appends.AppendOptions())
+    length = 365 if context.database.embedded else 113  # past every limit either way; PostgreSQL is slower here
+    for day in range(length):
+        with context.database.write() as connection:
+            datasets.revise(connection, datasets.get(connection, "daily", lock=True))
+            issued.mark(connection, "daily")
         pass_time(context, DAY)
         schedules.fire_due(context)
         train(accepted=day % 7 != 6)
@@ -245,10 +258,12 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
             kept = [each["version"] for each in api.ok("GET", f"{url}/versions")["items"]]
             assert (kept, outcomes(api, "daily")[0]) == ([*range(kept[0], kept[0] - 10, -1), pinned], "held")
             assert api.ok("DELETE", f"{url}/pin")["version"] == kept[0]
-        if day == 364 - 30 * 7:
+        if day % 7 == 0:
             work.tidy(context)
-            earlier = rows()
-    work.tidy(context)
+        if day == 105:
+            earlier, bytes_earlier = rows(), size()
     assert rows() == earlier
+    if context.database.embedded:  # PostgreSQL reuses space only after its autovacuum has come by
+        assert size() < 1.1 * bytes_earlier
     assert (earlier["versions"], earlier["forecasts"], earlier["runs"], earlier["jobs"]) == (10, 3, runs.KEEP, 90)
-    assert api.ok("GET", url)["version"] == 1 + 365 - 365 // 7
+    assert api.ok("GET", url)["version"] == 1 + length - length // 7
