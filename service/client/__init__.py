@@ -1,0 +1,7 @@
+"""A Tempocast server from Python, with DataFrames in and out. It imports neither torch nor any of the server."""
+
+from tempocast.client.client import Accuracy, Client
+from tempocast.client.connection import TempocastError
+from tempocast.client.frames import SkippedWarning
+
+__all__ = ["Accuracy", "Client", "SkippedWarning", "TempocastError"]

@@ -1,0 +1,39 @@
+"""Fan charts of a table that has history and forecast."""
+
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+MOST_SERIES = 12
+HORIZONS_SHOWN = 12  # of history at first; zooming out shows the rest
+HORIZONS_KEPT = 100
+
+
+def fan_chart(table: pd.DataFrame) -> Any:
+    """A plotly figure with a panel for each series, from `unique_id, ds, y, mean` and the quantiles."""
+    from plotly.subplots import make_subplots  # slow to import
+
+    panels = {str(name): rows for name, rows in table.groupby("unique_id", sort=False)}
+    levels = sorted((name for name in table.loc[:, "mean":].columns[1:]), key=float)
+    bands = list(zip(levels[: len(levels) // 2], reversed(levels), strict=False))
+    figure = make_subplots(len(panels), subplot_titles=[escape(name, quote=False) for name in panels])
+    for row, rows in enumerate(panels.values(), 1):
+        ahead = rows[rows["mean"].notna()]
+        horizon = max(len(ahead), 10)
+        past = rows[rows["mean"].isna()].tail(HORIZONS_KEPT * horizon)
+        place = {"row": row, "col": 1}
+        for low, high in bands:
+            band = {"mode": "lines", "line_width": 0, "legendgroup": "bands", "fillcolor": "rgba(37, 99, 235, 0.14)"}
+            is_listed = (row, low) == (1, levels[0])
+            figure.add_scatter(x=ahead.ds, y=ahead[high], name=high, showlegend=False, **band, **place)
+            name = f"{low} to {high}" if is_listed else low
+            figure.add_scatter(
+                x=ahead.ds, y=ahead[low], name=name, showlegend=is_listed, fill="tonexty", **band, **place
+            )
+        for name, part, column, colour in ("actual", past, "y", "#334155"), ("mean", ahead, "mean", "#2563eb"):
+            style = {"line": {"color": colour, "width": 1.5}, "marker_size": 3, "legendgroup": name}
+            figure.add_scatter(x=part.ds, y=part[column], name=name, showlegend=row == 1, **style, **place)
+        if len(past) > (shown := HORIZONS_SHOWN * horizon):
+            figure.update_xaxes(range=[past.ds.iloc[-shown], rows.ds.iloc[-1]], **place)
+    return figure.update_layout(template="plotly_white", height=150 + 260 * len(panels), hovermode="x unified")

@@ -1,0 +1,164 @@
+"""Requests to a server: its errors raised, and repeated only where a repeat can do no harm."""
+
+import os
+import re
+import time
+from datetime import date
+from itertools import count
+from typing import IO, Any
+
+import httpx
+import numpy as np
+from pydantic_core import from_json, to_json
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn
+
+Document = dict[str, Any]
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+LONGEST_PAUSE = 10  # seconds between attempts
+RETRIES_WHILE_WAITING = 10  # about a minute: a job outlives a restart of the server, and so should its watcher
+PAGE = 1000
+_UNSENT = httpx.ConnectError, httpx.ConnectTimeout
+_BROKEN = httpx.NetworkError, httpx.RemoteProtocolError
+_ALIASES = {"start": "from", "end": "to"}  # `from` cannot be a keyword argument
+
+
+class TempocastError(Exception):
+    """`status` is the HTTP status, if there was one, and `facts` is the problem document or the failed job."""
+
+    def __init__(self, message: str, status: int | None = None, facts: Document | None = None) -> None:
+        super().__init__(message)
+        self.status, self.facts = status, facts or {}
+
+
+def route(*parts: object) -> str:
+    """A name with a slash or a question mark would otherwise reach another route."""
+    for part in parts:
+        if not re.fullmatch(r"\w[\w.-]*", str(part)):
+            raise TempocastError(f"{str(part)[:100]!r} is not a name. Names hold letters, digits, _ . and -")
+    return "/".join(["/v1", *map(str, parts)])
+
+
+def given(options: Document) -> Document:
+    return {_ALIASES.get(name, name): value for name, value in options.items() if value is not None}
+
+
+class Connection:
+    def __init__(self, url: str | None, key: str | None, *, timeout: float, retries: int, progress: bool) -> None:
+        url, key = url or os.environ.get("TEMPOCAST_URL") or DEFAULT_URL, key or os.environ.get("TEMPOCAST_KEY")
+        try:
+            address = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL as error:
+            raise TempocastError(f"{url!r} is not a server's address: {error}") from None
+        self._retries, self._progress = retries, progress
+        self.http = httpx.Client(
+            base_url=address,
+            headers={"Authorization": b"Bearer " + key.strip().encode()} if key else {},
+            timeout=httpx.Timeout(timeout, connect=10),
+            trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy has another loopback
+        )
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        options: Document | None = None,
+        body: Document | list[Document] | bytes | IO[bytes] | None = None,
+        *,
+        repeatable: bool = False,
+        retries: int = 0,
+    ) -> httpx.Response:
+        """`repeatable` says that doing it twice is as doing it once, as with every GET."""
+        repeatable |= method == "GET"
+        query = {name: _texts(name, value) for name, value in given(options or {}).items()}
+        content = to_json(body, fallback=_plain) if isinstance(body, dict | list) else body
+        for attempt in count():
+            is_last, pause = attempt >= max(self._retries, retries), 2**attempt / 4
+            if not isinstance(content, bytes | None):
+                content.seek(0)
+            try:
+                response = self.http.request(method, path, params=query, content=content)
+            except httpx.InvalidURL as error:
+                raise TempocastError(f"The request cannot be sent ({error}). Name fewer series at once.") from None
+            except httpx.TransportError as error:
+                if is_last or not isinstance(error, _UNSENT + _BROKEN if repeatable else _UNSENT):
+                    raise self._silence(error, repeatable) from None
+            else:
+                if response.is_success:
+                    break
+                if is_last or response.status_code not in ((429, 502, 503, 504) if repeatable else (429,)):
+                    raise _refusal(response)
+                asked = response.headers.get("retry-after", "")
+                pause = int(asked) if asked.isdecimal() else pause
+            time.sleep(min(pause, LONGEST_PAUSE))
+        return response
+
+    def document(self, *request: Any, **how: Any) -> Document:
+        found: Document = self.request(*request, **how).json()
+        return found
+
+    def csv(self, path: str, options: Document, body: Document | None = None) -> httpx.Response:
+        """A table. The routes that take a body for one store nothing."""
+        return self.request("POST" if body else "GET", path, options | {"format": "csv"}, body, repeatable=True)
+
+    def forecast(self, path: str, options: Document, body: Document | None) -> tuple[httpx.Response, list[Document]]:
+        """A table, and the series that it lacks. Only JSON gives their reasons, at its end."""
+        table = self.csv(path, options, body)
+        if table.headers["tempocast-skipped"] == "0":
+            return table, []
+        narrow = options if path.endswith("/totals") else options | {"quantiles": 0.5}
+        document = self.request(table.request.method, path, narrow, body, repeatable=True).content
+        return table, from_json(document.rpartition(b',"skipped":')[2][:-1])
+
+    def items(self, path: str, options: Document) -> list[Document]:
+        """Every page of a list, or only the first if the options hold a `limit`."""
+        items: list[Document] = []
+        while True:
+            page = self.document("GET", path, {"limit": PAGE} | given(options) | {"offset": len(items)})
+            items += page["items"]
+            if options.get("limit") or len(items) >= page["total"]:
+                return items
+
+    def finish(self, kind: str, work: Document, title: str) -> Document:
+        """Follows a job, backtest or comparison to its end. It goes on if the caller is interrupted."""
+        columns = SpinnerColumn(), *Progress.get_default_columns(), TextColumn("{task.fields[note]}")
+        with Progress(*columns, console=Console(stderr=True), disable=not self._progress, redirect_stdout=False) as bar:
+            task = bar.add_task(title, total=1, note="")
+            while work["status"] in ("queued", "running"):
+                note = f"waiting for {work['waiting_for']}" if work["waiting_for"] else ""
+                bar.update(task, completed=work["progress"], note=note)
+                work = self.document("GET", route(kind, work["id"]), {"wait": 0.5}, retries=RETRIES_WHILE_WAITING)
+            bar.update(task, completed=work["progress"], note="")
+        if work["status"] != "succeeded":
+            ending = "failed" if work["status"] == "failed" else "was cancelled"
+            raise TempocastError(f"{title} {ending}" + (f": {work['error']}" if work["error"] else "."), facts=work)
+        return work
+
+    def _silence(self, error: httpx.TransportError, repeatable: bool) -> TempocastError:
+        server = self.http.base_url.copy_with(userinfo=b"")
+        if isinstance(error, _UNSENT):
+            remedy = "Start a server with `tempocast serve`, or set TEMPOCAST_URL to the address of one."
+        else:
+            remedy = "It is safe to try again." if repeatable else "It may have taken effect, so it was not repeated."
+        return TempocastError(f"No answer from {server} ({str(error) or type(error).__name__}). {remedy}")
+
+
+def _refusal(response: httpx.Response) -> TempocastError:
+    if response.headers.get("content-type") == "application/problem+json":
+        return TempocastError(response.json()["detail"], response.status_code, response.json())
+    message = f"{response.url.host} answered {response.status_code} {response.reason_phrase}. {response.text[:200]}"
+    return TempocastError(message.strip(), response.status_code)
+
+
+def _plain(value: Any) -> object:
+    """Numbers and arrays of NumPy and pandas."""
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def _texts(name: str, value: Any) -> list[str]:
+    values = list(value) if np.iterable(value) and not isinstance(value, str) else [value]
+    if not values:  # it would vanish from the URL, and so mean all
+        raise TempocastError(f"`{name}` is empty. Leave it out to take the default.")
+    texts = [each.isoformat() if isinstance(each, date) else str(each) for each in values]
+    return texts if name in ("series", "by") else [",".join(texts)]
