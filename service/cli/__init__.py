@@ -6,11 +6,9 @@ from typing import Annotated
 
 import typer
 
-from tempocast.models.settings import ModelSettings
 from tempocast.service import sample as sample_data
-from tempocast.service.cli import keys, operations
-from tempocast.service.cli.options import fail, flags_of, from_flags, load_settings
-from tempocast.service.ingest.options import ReadOptions
+from tempocast.service.cli import keys, operations, options, remote
+from tempocast.service.cli.options import FILE, File, fail, load_settings, with_flags
 
 app = typer.Typer(
     help="Forecast time series with TCN and recurrent models, and see the memory that each needs.",
@@ -19,10 +17,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.add_typer(remote.app)
 app.add_typer(keys.app, name="keys")
 app.add_typer(operations.app)
 
-File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, allow_dash=True, help="- is standard input.")]
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the SQLite files go.  [default: tempocast-data]")]
 
 
@@ -56,40 +54,65 @@ def migrate(data: Data = None) -> None:
     serving.prepare(load_settings(data))
 
 
-@app.command()
-@flags_of(ModelSettings, ReadOptions)
+@with_flags(app, "settings", "reading")
 def forecast(
-    file: File,
-    quantiles: Annotated[str | None, typer.Option(help="Levels, such as 0.05,0.5,0.95.")] = None,
-    origin: Annotated[str, typer.Option(metavar="own|common", help="Each series' last value, or the file's.")] = "own",
+    file: Annotated[Path | None, FILE] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="In place of a file: a server's model.")] = None,
+    series: options.Series = None,
+    quantiles: options.Quantiles = None,
+    origin: options.Origin = "own",
+    plot: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Save a chart of up to 12 series.")] = None,
+    version: options.Version = None,
+    url: options.Url = None,
     **flags: str | None,
 ) -> None:
-    """Train on a file and write its forecast as CSV, with no server."""
-    settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
-    if origin not in ("own", "common"):
-        fail("--origin is own or common")
-    from tempocast.service.cli import forecasting
+    """Write a forecast as CSV: of a file, or by --model.
 
-    forecasting.forecast(file, options, settings, quantiles, common_origin=origin == "common")
+    FILE --horizon H trains a model and keeps nothing, so it needs no server.
+    """
+    from tempocast.service.cli.flags import reading, settings, spelled
+
+    _check_plot(plot)
+    if (file is None) == (model is None):
+        fail("Give either a FILE and --horizon, or the --model to fetch from a server.")
+    foreign = flags if model else {"version": version, "url": url}
+    if stray := [spelled(name) for name, value in foreign.items() if value is not None]:
+        fail(f"{', '.join(stray)} can be given only with {'a FILE' if model else '--model'}.")
+    if model:
+        selection = {"series": series, "quantiles": quantiles, "origin": origin, "version": version}
+        remote.write_forecast(url, model, "forecast", None, **selection)
+        if plot:
+            with remote.connected(url) as client:
+                client.plot(model, **selection).write_html(plot)
+    elif file:
+        chosen = reading(flags), settings(flags)
+        from tempocast.service.cli import forecasting
+
+        forecasting.forecast(file, *chosen, quantiles, series or [], plot, common_origin=origin == "common")
 
 
-@app.command()
-@flags_of(ModelSettings, ReadOptions)
+def _check_plot(plot: Path | None) -> None:
+    if plot and not (plot.suffix == ".html" and plot.parent.is_dir() and not plot.is_dir()):
+        fail("--plot names an .html file in a folder that exists. The page has a button that saves a PNG.")
+
+
+@with_flags(app, "settings", "reading")
 def plan(
-    file: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False, allow_dash=True)] = None,
+    file: Annotated[Path | None, FILE] = None,
     series: Annotated[str | None, typer.Option(metavar="NUMBER", help="The default is the file's, or 1.")] = None,
     history: Annotated[str | None, typer.Option(metavar="NUMBER", help="Without a file: steps in a series.")] = None,
     **flags: str | None,
 ) -> None:
-    """Write a model's shape and memory as JSON, without training: for a file, or for data of a given --freq."""
-    settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
+    """Write a model's shape and memory, without training.
+
+    As JSON, for a file or for data of a given --freq. It needs no server.
+    """
     from tempocast.service.cli import forecasting
 
-    forecasting.plan(file, options, settings, flags | {"series": series, "history": history})
+    forecasting.plan(file, flags | {"series": series, "history": history})
 
 
-@app.command()
-@flags_of(ModelSettings, ReadOptions)
+@with_flags(app, "settings", "reading")
 def compare(
     file: File,
     architectures: Annotated[str | None, typer.Option(metavar="A,B", help="[default: tcn,lstm,gru,hybrid]")] = None,
@@ -99,12 +122,15 @@ def compare(
     plot: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Save error against size.")] = None,
     **flags: str | None,
 ) -> None:
-    """Train architectures at equal size, and write their errors and memory as CSV, with no server."""
-    settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
+    """Train architectures at equal size on a file.
+
+    Their errors and memory are written as CSV. It needs no server.
+    """
     from tempocast.service.cli import forecasting
 
+    _check_plot(plot)
     design = {"architectures": architectures, "basis": basis, "sizes": sizes, "seeds": seeds}
-    forecasting.compare(file, options, settings, design, plot)
+    forecasting.compare(file, flags | design, plot)
 
 
 @app.command()

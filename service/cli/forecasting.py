@@ -3,51 +3,77 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
-from rich.console import Console
-from rich.filesize import decimal
+import pyarrow as pa
 from rich.progress import Progress
 
 from tempocast.models import memory
-from tempocast.models.card import Card
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import DATES, ModelSettings
-from tempocast.service.cli.options import fail, from_flags, load_settings
+from tempocast.service.cli import telling
+from tempocast.service.cli.flags import Flags, from_flags
+from tempocast.service.cli.options import fail, load_settings
 from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting import local, plans, standings
-from tempocast.service.forecasting.outcome import Quantiles
+from tempocast.service.forecasting.datasets import spelled_out
+from tempocast.service.forecasting.outcome import Outcome, Quantiles
 from tempocast.service.forecasting.plans import Sketch
 from tempocast.service.forecasting.standings import Design, Standing
 from tempocast.service.forecasting.views import as_table
 from tempocast.service.ingest import export
-from tempocast.service.ingest.errors import IngestError
+from tempocast.service.ingest.errors import IngestError, quoted
 from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.reading import read
-from tempocast.service.ingest.upload import Report, Upload
-
-MOST_SKIPPED = 10
-
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+from tempocast.service.ingest.upload import Upload
 
 
 def forecast(
-    file: Path, options: ReadOptions, settings: ModelSettings, quantiles: str | None, *, common_origin: bool
+    file: Path,
+    options: ReadOptions,
+    settings: ModelSettings,
+    quantiles: str | None,
+    series: list[str],
+    plot: Path | None,
+    *,
+    common_origin: bool,
 ) -> None:
     levels = from_flags(Quantiles, {"quantiles": quantiles}).levels
     with _refusals():
         upload = _read(file, options, settings)
+        names = spelled_out(series, ids := set(upload.ids))
+        if strangers := [name for name in names if name not in ids]:
+            fail(f"The file has no series {quoted(strangers)}. It has {quoted(upload.ids)}.")
         with _progress(f"Training {settings.architecture}") as progress:
             card, outcome = local.forecast(upload, settings, progress, common_origin=common_origin)
-    _tell_model(card, len(upload.ids))
-    for skip in outcome.skipped[:MOST_SKIPPED]:
-        console.print(f"Skipped {skip.unique_id!r}: {skip.reason}.")
-    if len(outcome.skipped) > MOST_SKIPPED:
-        console.print(f"Skipped {len(outcome.skipped) - MOST_SKIPPED} more series.")
+        used = memory.report(card.blueprint, len(upload.ids))
+        telling.model(card.scores and card.scores.model_dump(), card.notes, used.model_dump())
+        if names:
+            outcome.arrange(names)
+            outcome.skipped = [skip for skip in outcome.skipped if skip.unique_id in names]
+            outcome.require_any()
+        telling.skipped([skip.model_dump() for skip in outcome.skipped])
+        if plot:
+            _plot(upload, outcome, levels, plot)
     sys.stdout.buffer.writelines(export.csv_chunks(outcome.tables(levels)))
 
 
-def plan(file: Path | None, options: ReadOptions, settings: ModelSettings, flags: dict[str, str | None]) -> None:
+def _plot(upload: Upload, outcome: Outcome, levels: list[float], file: Path) -> None:
+    from tempocast.client import charts, frames
+
+    shown = Outcome(outcome.blueprint, dict(islice(outcome.served.items(), charts.MOST_SERIES)))
+    pasts = {name: rows for name, rows, _ in upload if name in shown.served}
+    series = ((name, pasts[name].window(pasts[name].start, origin + 1)) for name, (origin, _) in shown.served.items())
+    calendar = upload.layout.calendar
+    history = (rows.select(range(3)) for rows in export.observations(calendar, upload.layout.columns, series))
+    table = pa.concat_tables([*history, *shown.tables(levels)], promote_options="default")
+    table = table.set_column(1, "ds", frames.as_times(table["ds"], lambda: calendar.timezone))
+    charts.fan_chart(table.to_pandas()).write_html(file)
+
+
+def plan(file: Path | None, flags: Flags) -> None:
+    settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
     sketch = from_flags(Sketch, flags)
     if (file and sketch.history) or not (file or sketch.freq):
         fail("Give either a FILE, or --freq with any of --history and --covariates.")
@@ -59,12 +85,9 @@ def plan(file: Path | None, options: ReadOptions, settings: ModelSettings, flags
     print(planned.model_dump_json(indent=2))
 
 
-def compare(
-    file: Path, options: ReadOptions, settings: ModelSettings, flags: dict[str, str | None], plot: Path | None
-) -> None:
+def compare(file: Path, flags: Flags, plot: Path | None) -> None:
+    settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
     design = from_flags(Design, flags)
-    if plot and not (plot.suffix == ".html" and plot.parent.is_dir()):
-        fail("--plot names an .html file in a folder that exists.")
     with _refusals():
         upload = _read(file, options, settings)
         with _progress(f"Comparing {', '.join(design.architectures)}") as progress:
@@ -80,7 +103,7 @@ def _read(file: Path, options: ReadOptions, settings: ModelSettings) -> Upload:
     covariates = ",".join(dict.fromkeys(filter(None, [options.covariates, *settings.known, *flags])))
     source = sys.stdin.buffer.read() if str(file) == "-" else file if file.is_file() else file.read_bytes()
     upload = read(source, options.model_copy(update={"covariates": covariates or None}), load_settings().limits)
-    _tell_reading(upload.report)
+    telling.reading(upload.report.model_dump())
     return upload
 
 
@@ -98,34 +121,7 @@ def _refusals() -> Iterator[None]:
 
 @contextmanager
 def _progress(title: str) -> Iterator[Callable[[float], None]]:
-    with Progress(console=console, redirect_stdout=False) as bar:
+    with Progress(console=telling.console, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=1)
         yield lambda done: bar.update(task, completed=done)
         bar.update(task, completed=1)
-
-
-def _tell_reading(report: Report) -> None:
-    roles = {"time": report.time, "id": report.id, "target": report.target, "covariates": list(report.covariates)}
-    console.print(
-        f"Read {report.series} series at frequency {report.freq}, {report.first} to {report.last}: "
-        f"{report.values} values, {report.gaps} gaps."
-    )
-    console.print("; ".join(f"{role}: {', '.join(columns)}" for role, columns in roles.items() if columns))
-    for line in [*(f"Left out {each.what}: {each.reason}" for each in report.left_out), *report.notes]:
-        console.print(line)
-
-
-def _tell_model(card: Card, series: int) -> None:
-    if scores := card.scores:
-        console.print(
-            f"On held-out rows: quantile loss {scores.sql:.3f} (seasonal naive {scores.seasonal_naive.sql:.3f}), "
-            f"MASE {scores.mase:.3f}; the 80% interval covered {scores.coverage:.0%}."
-        )
-    for note in card.notes:
-        console.print(note)
-    used = memory.report(card.blueprint, series)
-    field = f"receptive field {used.receptive_field} ({used.receptive_field_span}), " if used.receptive_field else ""
-    console.print(
-        f"Memory: {field}weights {decimal(used.weights_bytes)}, state {decimal(used.state_bytes)} a series, "
-        f"peak {decimal(used.peak_bytes)}, total {decimal(used.total_bytes)}."
-    )

@@ -1,23 +1,30 @@
-"""Flags made from the same pydantic models that the API takes, so that the two cannot drift apart."""
+"""What the commands share. It imports only typer, since `tempocast --help` loads it."""
 
-import inspect
-import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 import typer
-from pydantic import BaseModel, ValidationError
-from pydantic.fields import FieldInfo
+from typer.core import TyperCommand
 
 from tempocast.service.errors import explain
 
 if TYPE_CHECKING:
+    from pydantic import ValidationError
+
     from tempocast.service.settings import Settings
 
-M = TypeVar("M", bound=BaseModel)
 Command = Callable[..., None]
+FlagSet = Literal["settings", "reading"]
+
+FILE = typer.Argument(exists=True, dir_okay=False, allow_dash=True, help="- is standard input.")
+File = Annotated[Path, FILE]
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="[default: TEMPOCAST_URL, or port 8000 here]")]
+Series = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Ids.  [default: all]")]
+Quantiles = Annotated[str | None, typer.Option(metavar="A,B", help="Levels, such as 0.05,0.5,0.95.")]
+Origin = Annotated[Literal["own", "common"], typer.Option(help="Each series' last value, or the last of all.")]
+Version = Annotated[int | None, typer.Option(metavar="NUMBER", help="One of the model's versions.")]
 
 
 def fail(message: str) -> NoReturn:
@@ -25,40 +32,27 @@ def fail(message: str) -> NoReturn:
     raise typer.Exit(1)
 
 
-def flags_of(*models: type[BaseModel]) -> Callable[[Command], Command]:
-    """Replaces a command's `**flags` by an option for each field."""
+def with_flags(app: typer.Typer, *sets: FlagSet) -> Callable[[Command], None]:
+    """Adds a command whose `**flags` are a model's settings or the read options. They are made when it is chosen."""
 
-    def decorate(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        flags = [_flag(name, field) for model in models for name, field in model.model_fields.items()]
-        keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
-        setattr(command, "__signature__", inspect.Signature([keywords[0], *flags, *keywords[1:]]))  # noqa: B010
-        return command
+    def add(command: Command) -> None:
+        class Deferred(TyperCommand):
+            def make_context(self, *arguments: Any, **options: Any) -> Any:
+                from tempocast.service.cli import flags
 
-    return decorate
+                setattr(command, "__signature__", flags.signature(command, sets))  # noqa: B010
+                whole = typer.Typer(add_completion=False, rich_markup_mode=None)
+                whole.command()(command)
+                return typer.main.get_command(whole).make_context(*arguments, **options)
 
+        app.command(command.__name__, cls=Deferred, help=command.__doc__)(lambda: None)
 
-def from_flags(model: type[M], flags: Mapping[str, str | None]) -> M:
-    values: dict[str, object] = {}
-    for name, field in model.model_fields.items():
-        if (text := flags.get(name)) is not None:
-            values[name] = _value(name, field, text)
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        fail(_sentences(error, lambda field: "--" + field.partition(".")[0].replace("_", "-")))
-
-
-def _value(name: str, field: FieldInfo, text: str) -> object:
-    if get_origin(field.annotation) is dict:
-        try:
-            return json.loads(text)
-        except ValueError as error:
-            fail(f"--{name} takes a JSON object: {error}")
-    return [part.strip() for part in text.split(",") if part.strip()] if _is_list(field) else text
+    return add
 
 
 def load_settings(data: Path | None = None) -> "Settings":
+    from pydantic import ValidationError
+
     from tempocast.service.settings import Settings
 
     if data:
@@ -66,37 +60,9 @@ def load_settings(data: Path | None = None) -> "Settings":
     try:
         return Settings()
     except ValidationError as error:
-        fail(_sentences(error, lambda field: "TEMPOCAST_" + field.replace(".", "__").upper()))
+        fail(sentences(error, lambda field: "TEMPOCAST_" + field.replace(".", "__").upper()))
 
 
-def _sentences(error: ValidationError, spelled: Callable[[str], str]) -> str:
+def sentences(error: "ValidationError", spelled: Callable[[str], str]) -> str:
     named = ((each["field"], each["detail"]) for each in explain(error.errors()))
     return "; ".join(detail if field == "body" else f"{spelled(field)}: {detail}" for field, detail in named)
-
-
-def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
-    choices = [choice for kind in _kinds(field.annotation) if get_origin(kind) is Literal for choice in get_args(kind)]
-    numbers = ["NUMBER"] if {int, float} & set(_kinds(field.annotation)) else []
-    text = "JSON" if get_origin(field.annotation) is dict else "TEXT"
-    metavar = "A,B" if _is_list(field) else "|".join(numbers + choices) or text
-    default = "" if field.is_required() or field.default in (None, (), {}) else f"  [default: {field.default}]"
-    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=(field.description or "") + default)
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=inspect.Parameter.empty if field.is_required() else None,
-        annotation=Annotated[str | None, option],
-    )
-
-
-def _is_list(field: FieldInfo) -> bool:
-    return any(get_origin(kind) is tuple for kind in _kinds(field.annotation))
-
-
-def _kinds(annotation: Any) -> Iterator[Any]:
-    """The types that a union is made of."""
-    if get_origin(annotation) in (None, Literal, tuple, dict):
-        yield annotation
-    else:
-        for member in get_args(annotation)[: 1 if get_origin(annotation) is Annotated else None]:
-            yield from _kinds(member)

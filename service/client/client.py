@@ -196,6 +196,9 @@ class Client:
     def versions(self, model: str) -> pd.DataFrame:
         return self._list("models", model, "versions")
 
+    def version(self, model: str, version: int) -> Document:
+        return self._ask("GET", route("models", model, "versions", version))
+
     def pin(self, model: str, version: int | None = None) -> Document:
         return self._ask("PUT", route("models", model, "pin"), body={"version": version}, repeatable=True)
 

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Iterator
 from datetime import date
 from itertools import count
 from typing import IO, Any
@@ -18,7 +19,7 @@ Document = dict[str, Any]
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONGEST_PAUSE = 10  # seconds between attempts
 RETRIES_WHILE_WAITING = 10  # about a minute: a job outlives a restart of the server, and so should its watcher
-PAGE = 1000
+FIRST_PAGE, PAGE = 100, 1000  # a list's default and largest length
 _UNSENT = httpx.ConnectError, httpx.ConnectTimeout
 _BROKEN = httpx.NetworkError, httpx.RemoteProtocolError
 _ALIASES = {"start": "from", "end": "to"}  # `from` cannot be a keyword argument
@@ -101,6 +102,13 @@ class Connection:
     def csv(self, path: str, options: Document, body: Document | None = None) -> httpx.Response:
         """A table. The routes that take a body for one store nothing."""
         return self.request("POST" if body else "GET", path, options | {"format": "csv"}, body, repeatable=True)
+
+    def csv_pages(self, path: str, options: Document) -> Iterator[bytes]:
+        """A table as one CSV file, also if it is a list."""
+        first = self.csv(path, options)
+        yield first.content
+        for offset in range(FIRST_PAGE, int(first.headers.get("tempocast-total", 0)), PAGE):
+            yield self.csv(path, options | {"offset": offset, "limit": PAGE}).content.partition(b"\n")[2]
 
     def forecast(self, path: str, options: Document, body: Document | None) -> tuple[httpx.Response, list[Document]]:
         """A table, and the series that it lacks. Only JSON gives their reasons, at its end."""

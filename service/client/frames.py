@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from tempocast.client.connection import Document
+from tempocast.client.connection import Document, TempocastError
 
 Rows = pd.DataFrame | pd.Series | list[Document] | Document
 Data = Rows | str | os.PathLike[str] | bytes
@@ -54,7 +54,10 @@ def as_json(data: Data | None) -> Document | list[Document] | None:
         return dict(_table(data).to_pydict())
     if isinstance(data, str | os.PathLike | bytes):
         content = data if isinstance(data, bytes) else Path(data).expanduser().read_bytes()
-        return dict(_read(content, dict.fromkeys(_names(content), pa.string())).to_pydict())
+        try:
+            return dict(_read(content, dict.fromkeys(_names(content), pa.string())).to_pydict())
+        except (ValueError, csv.Error) as error:
+            raise TempocastError(f"Here a file has to be CSV in UTF-8, with commas: {str(error)[:200]}") from None
     return data
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, model_validator
 
 from tempocast.models.blueprint import Blueprint
 from tempocast.models.series import Column, Floats, Series
@@ -22,6 +22,8 @@ from tempocast.service.ingest import export
 from tempocast.service.ingest.errors import quoted
 from tempocast.service.ingest.layout import TARGET
 from tempocast.service.store.database import batches
+
+_NUMBER: TypeAdapter[float] = TypeAdapter(FiniteFloat)
 
 
 class Change(TimeRange):
@@ -115,7 +117,12 @@ def _apply(change: Change, blueprint: Blueprint, requests: Sequence[Request], fu
             raise ServiceError(f"{change.column!r} can only be `set`, to one of {quoted(list(categories), 30)}.")
         value = categories.index(str(value))
     elif isinstance(value, str):
-        raise ServiceError(f"{change.column!r} holds numbers, so it cannot be set to {quoted([value])}.")
+        try:
+            value = _NUMBER.validate_python(value)  # a shell or a form has only text
+        except ValueError:
+            raise ServiceError(
+                f"{change.column!r} holds numbers, so it cannot be set to {quoted([change.set])}."
+            ) from None
     steps, wanted, names = np.arange(1, blueprint.horizon + 1), change.positions(blueprint.calendar), {*change.series}
     positions = np.add.outer([request.origin for request in requests], steps)
     where = (positions >= wanted.start) & (positions < wanted.stop) & np.isin(steps, change.steps or steps)
