@@ -2,5 +2,8 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"])
+from tempocast.service.store.schema import metadata
+
+# The metadata lends its naming convention to constraints and indexes.
+context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
 context.run_migrations()

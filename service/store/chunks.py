@@ -14,7 +14,7 @@ from tempocast.service.store.tables import chunks
 T = TypeVar("T")
 Piece = tuple[int, int, Floats]  # a series' number, a start and a (time, column) grid
 
-SLOT = 512  # an append rewrites a slot, so a day's rows for many series cost in proportion to this
+SLOT = 250  # an append rewrites a slot. Just under a power of two, so that chunks and their keys fill whole pages
 BLOCK_CELLS = 2**21
 BLOCK_SERIES = 4000
 
@@ -78,4 +78,6 @@ def write(connection: Connection, generation_id: int, pieces: Iterable[Piece]) -
             first = max(slot * SLOT, start)
             chunk = grid[first - start : (slot + 1) * SLOT - start].astype("<f8", copy=False)
             rows.append((generation_id, number, slot, first, len(chunk), chunk.tobytes("F")))
+    # Unfilled chunks are those that appends rewrite. Side by side, they take a fraction of the pages.
+    rows.sort(key=lambda row: row[4] < SLOT)
     upsert(connection, chunks, ("generation_id", "number", "slot", "start", "length", "cells"), rows)
