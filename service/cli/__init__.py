@@ -83,7 +83,7 @@ def forecast(
         remote.write_forecast(url, model, "forecast", None, **selection)
         if plot:
             with remote.connected(url) as client:
-                client.plot(model, **selection).write_html(plot)
+                client.plot(model, plot, **selection)
     elif file:
         chosen = reading(flags), settings(flags)
         from tempocast.service.cli import forecasting

@@ -69,7 +69,7 @@ def _plot(upload: Upload, outcome: Outcome, levels: list[float], file: Path) -> 
     history = (rows.select(range(3)) for rows in export.observations(calendar, upload.layout.columns, series))
     table = pa.concat_tables([*history, *shown.tables(levels)], promote_options="default")
     table = table.set_column(1, "ds", frames.as_times(table["ds"], lambda: calendar.timezone))
-    charts.fan_chart(table.to_pandas()).write_html(file)
+    charts.save(charts.fan_chart(table.to_pandas()), file)
 
 
 def plan(file: Path | None, flags: Flags) -> None:

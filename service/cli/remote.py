@@ -32,6 +32,10 @@ def connected(url: str | None) -> Iterator["Client"]:
     try:
         with Client(url) as client:
             yield client
+    except BrokenPipeError:  # as after `| head`, which typer ends quietly
+        raise
+    except OSError as error:
+        fail(str(error))
     except TempocastError as error:
         hints = [f"The flag is --{option.replace('_', '-')}."] if (option := error.facts.get("option")) else []
         hints += [f"Its choices: {', '.join(map(str, choices))}."] if (choices := error.facts.get("choices")) else []

@@ -1,6 +1,7 @@
 """Fan charts of a table that has history and forecast."""
 
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,8 @@ def fan_chart(table: pd.DataFrame) -> Any:
     panels = {str(name): rows for name, rows in table.groupby("unique_id", sort=False)}
     levels = sorted((name for name in table.loc[:, "mean":].columns[1:]), key=float)
     bands = list(zip(levels[: len(levels) // 2], reversed(levels), strict=False))
-    figure = make_subplots(len(panels), subplot_titles=[escape(name, quote=False) for name in panels])
+    titles = [escape(name, quote=False) for name in panels]
+    figure = make_subplots(len(panels), vertical_spacing=0.3 / len(panels), subplot_titles=titles)
     for row, rows in enumerate(panels.values(), 1):
         ahead = rows[rows["mean"].notna()]
         horizon = max(len(ahead), 10)
@@ -37,3 +39,8 @@ def fan_chart(table: pd.DataFrame) -> Any:
         if len(past) > (shown := HORIZONS_SHOWN * horizon):
             figure.update_xaxes(range=[past.ds.iloc[-shown], rows.ds.iloc[-1]], **place)
     return figure.update_layout(template="plotly_white", height=150 + 260 * len(panels), hovermode="x unified")
+
+
+def save(figure: Any, file: Path) -> None:
+    """As a page that needs no network, and has no button that would send the data to plotly's cloud."""
+    figure.write_html(file, config={"displaylogo": False, "showSendToCloud": False})

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
 from tempocast.client import charts, frames
-from tempocast.client.connection import Connection, Document, given, route
+from tempocast.client.connection import Connection, Document, fields, given, route
 from tempocast.client.frames import COUNTS, TIMES, Data
 
 
@@ -80,10 +81,7 @@ class Client:
 
     def train(self, model: str, *, dataset: str | None = None, wait: bool = True, **settings: Any) -> Document:
         """Defines a model, by default on the dataset of its name. Gives the model, or without `wait` the job."""
-        for name in ("known", "exclude"):
-            if isinstance(settings.get(name), str):
-                settings[name] = [settings[name]]
-        job = self._ask("PUT", route("models", model), body={"dataset": dataset or model} | given(settings))
+        job = self._ask("PUT", route("models", model), body={"dataset": dataset or model} | fields(settings))
         return self._trained(job, wait)
 
     def retrain(self, model: str, *, wait: bool = True) -> Document:
@@ -122,7 +120,7 @@ class Client:
 
     def what_if(self, model: str, *changes: Document, future: Data | None = None, **options: Any) -> pd.DataFrame:
         """The forecast with known columns changed, beside its `base` and the `difference`."""
-        body = {"changes": [given(change) for change in changes], "future": frames.as_json(future)}
+        body = {"changes": [fields(change) for change in changes], "future": frames.as_json(future)}
         return self._forecast(model, "scenario", options, body)
 
     def template(self, model: str, **options: Any) -> pd.DataFrame:
@@ -137,11 +135,14 @@ class Client:
         """History and forecast in one frame, with the file's own id columns."""
         return self._frame(model, route("models", model, "table"), **options)
 
-    def plot(self, model: str, **options: Any) -> Any:
-        """A plotly figure of the `series` named, or of the dataset's first twelve."""
+    def plot(self, model: str, file: str | Path | None = None, **options: Any) -> Any:
+        """A plotly figure of the `series` named, or of the dataset's first twelve. `file` saves it as HTML."""
         if options.get("series") is None:
             options["series"] = self.series(self.model(model)["dataset"], limit=charts.MOST_SERIES).unique_id
-        return charts.fan_chart(self.table(model, **options))
+        figure = charts.fan_chart(self.table(model, **options))
+        if file:
+            charts.save(figure, Path(file))
+        return figure
 
     # Accuracy
 
@@ -175,14 +176,14 @@ class Client:
 
     def plan(self, **question: Any) -> Document:
         """The shape and memory that settings will give on a `dataset`, or on data of some `freq`."""
-        return self._ask("POST", route("plan"), body=question, repeatable=True)
+        return self._ask("POST", route("plan"), body=fields(question), repeatable=True)
 
     def lookback(self, model: str, **options: Any) -> Document:
         return self._ask("GET", route("models", model, "lookback"), options)
 
     def compare(self, dataset: str, **design: Any) -> pd.DataFrame:
         """Trains `architectures` at equal `sizes`, and gives a row for each entry."""
-        started = self._ask("POST", route("comparisons"), body={"dataset": dataset} | design)
+        started = self._ask("POST", route("comparisons"), body={"dataset": dataset} | fields(design))
         done = self.connection.finish("comparisons", started, f"Comparison {started['id']}")
         return pd.DataFrame(done["entries"]).assign(comparison=done["id"])
 

@@ -22,6 +22,7 @@ RETRIES_WHILE_WAITING = 10  # about a minute: a job outlives a restart of the se
 FIRST_PAGE, PAGE = 100, 1000  # a list's default and largest length
 _UNSENT = httpx.ConnectError, httpx.ConnectTimeout
 _BROKEN = httpx.NetworkError, httpx.RemoteProtocolError
+_LISTS = "known", "exclude", "covariates", "architectures", "sizes", "series"
 _ALIASES = {"start": "from", "end": "to"}  # `from` cannot be a keyword argument
 
 
@@ -43,6 +44,11 @@ def route(*parts: object) -> str:
 
 def given(options: Document) -> Document:
     return {_ALIASES.get(name, name): value for name, value in options.items() if value is not None}
+
+
+def fields(body: Document) -> Document:
+    """One text may stand for a list of one."""
+    return {name: [each] if name in _LISTS and isinstance(each, str) else each for name, each in given(body).items()}
 
 
 class Connection:

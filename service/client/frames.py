@@ -68,7 +68,7 @@ def _table(data: pd.DataFrame | pd.Series) -> pa.Table:
     for level, name in reversed(list(enumerate(frame.index.names))):
         values = frame.index.get_level_values(level)
         if name is not None or not pd.api.types.is_integer_dtype(values):
-            label = str(name or ("unique_id" if level < frame.index.nlevels - 1 else "ds"))
+            label = str(name or ("ds" if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex) else f"key{level}"))
             if label not in frame:
                 frame.insert(0, label, values)
     for name, kind in frame.dtypes.items():

@@ -4,9 +4,10 @@ import re
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from tempocast.models.calendar import Calendar
+from tempocast.service.errors import ServiceError
 
 OPEN = 2**62
 _MILLISECONDS = re.compile(r"0|-?\d{11,14}")  # fewer digits would be seconds, or a date
@@ -31,7 +32,11 @@ def _checked(text: str) -> str:
     return text
 
 
-Time = Annotated[str, Field(max_length=40), AfterValidator(_checked)]
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, int) else value  # in JSON, milliseconds are a number
+
+
+Time = Annotated[str, Field(max_length=40), BeforeValidator(_as_text), AfterValidator(_checked)]
 
 
 class TimeRange(BaseModel):
@@ -47,4 +52,6 @@ class TimeRange(BaseModel):
             end = _instant(self.end)
             end = datetime.combine(end, time(23, 59, 59)) if _BARE_DATE.fullmatch(self.end) else end
             last = int(calendar.positions([end])[0])
+        if first > last:
+            raise ServiceError(f"`from` ({self.start}) is after `to` ({self.end}).")
         return range(first, last + 1)

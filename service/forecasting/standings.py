@@ -122,4 +122,4 @@ def plot(rows: Sequence[Standing], basis: Basis) -> str:
         xaxis={"title": AXES[basis], "type": "log"},
         yaxis={"title": "Scaled quantile loss on held-out rows"},
     )
-    return str(figure.to_html(include_plotlyjs=True, config={"displaylogo": False}))
+    return str(figure.to_html(include_plotlyjs=True, config={"displaylogo": False, "showSendToCloud": False}))

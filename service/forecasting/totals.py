@@ -79,4 +79,8 @@ def _periods(calendar: Calendar, period: str | None, origin: int, horizon: int) 
     longer = Calendar(period, calendar.timezone)
     if longer.step_seconds < calendar.step_seconds:
         raise ServiceError(f"`period` ({period}) is shorter than the data's step ({calendar.freq}).", option="period")
-    return longer, longer.positions(calendar.times(positions))
+    times = calendar.times(positions)
+    if longer.subdaily:  # shifts of eight hours start at the data's midnight, not at that of UTC
+        days = Calendar("D", calendar.timezone)
+        longer = longer.through(days.times(days.positions(times[1:2]))[0])
+    return longer, longer.positions(times)

@@ -1,6 +1,6 @@
 """Changing the future of known columns: the rows to fill in, and a scenario beside the base."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -17,7 +17,7 @@ from tempocast.service.forecasting.forecasts import Answer, Selection
 from tempocast.service.forecasting.outcome import Outcome
 from tempocast.service.forecasting.ranges import TimeRange
 from tempocast.service.forecasting.scenarios import Rows
-from tempocast.service.forecasting.streaming import Request
+from tempocast.service.forecasting.streaming import Request, Stream
 from tempocast.service.ingest import export
 from tempocast.service.ingest.errors import quoted
 from tempocast.service.ingest.layout import TARGET
@@ -33,9 +33,9 @@ class Change(TimeRange):
     set: FiniteFloat | str | None = Field(None, description="A number or a category.")
     add: FiniteFloat | None = None
     multiply: FiniteFloat | None = Field(None, description="0.9 is 10% down.")
-    series: list[str] = Field([], description="Ids. The default is all that are asked for.")
+    series: list[str] = Field([], min_length=1, description="Ids. The default is all that are asked for.")
     steps: list[Annotated[int, Field(ge=1, le=10**6)]] = Field(
-        [], description="Steps ahead, from 1. The default is all."
+        [], min_length=1, description="Steps ahead, from 1. The default is all."
     )
 
     @model_validator(mode="after")
@@ -92,6 +92,8 @@ def beside_base(context: Context, name: str, selection: Selection, whatif: WhatI
         _, requests = forecasts.begin(context, connection, chosen, named)
         futures = np.empty((len(requests), blueprint.horizon, len(blueprint.known)))
         futures[:] = [future for some in batches(requests) for future in stream.futures(some, given)] or 0
+        if given:
+            _check_future(stream, [each for each in requests if each.entry.name in given], given)
         for change in whatif.changes:
             _apply(change, blueprint, requests, futures)
         blank = np.full(blueprint.horizon, np.nan)
@@ -104,6 +106,26 @@ def beside_base(context: Context, name: str, selection: Selection, whatif: WhatI
         stream.forecast(base, requests, {})
     answer.outcome.require_any()
     return answer, _tables(answer.outcome, base, selection.levels)
+
+
+def _check_future(stream: Stream, requests: Sequence[Request], given: Mapping[str, Series]) -> None:
+    """Rows at other times would pass for a change without effect, and a mistyped category for one with an effect."""
+    blueprint = stream.forecaster.blueprint
+    futures = [stream.forecaster.future(given[request.entry.name], request.origin) for request in requests]
+    if requests and np.isnan(futures).all():
+        raise ServiceError(
+            f"`future` has no value of {quoted(list(blueprint.known))} within the horizon. Start from the template."
+        )
+    columns = blueprint.columns[: len(blueprint.known)]
+    spare = np.array([np.nan if column.categories is None else len(column.categories) for column in columns])
+    for request, future in zip(requests, futures, strict=True):
+        if (unseen := future == spare).any():
+            unseen &= stream.futures([request], {})[0] != spare  # the template shows those that are stored
+            for column in (columns[place] for place in np.flatnonzero(unseen.any(axis=0))):
+                raise ServiceError(
+                    f"In `future`, series {request.entry.name!r} has a {column.name!r} that the model has never seen. "
+                    f"It knows {quoted(list(column.categories or ()), 30)}."
+                )
 
 
 def _apply(change: Change, blueprint: Blueprint, requests: Sequence[Request], futures: Floats) -> None:
@@ -123,6 +145,8 @@ def _apply(change: Change, blueprint: Blueprint, requests: Sequence[Request], fu
             raise ServiceError(
                 f"{change.column!r} holds numbers, so it cannot be set to {quoted([change.set])}."
             ) from None
+    if (last := max(change.steps, default=0)) > blueprint.horizon:
+        raise ServiceError(f"There is no step {last}: the horizon is {blueprint.horizon}.")
     steps, wanted, names = np.arange(1, blueprint.horizon + 1), change.positions(blueprint.calendar), {*change.series}
     positions = np.add.outer([request.origin for request in requests], steps)
     where = (positions >= wanted.start) & (positions < wanted.stop) & np.isin(steps, change.steps or steps)
