@@ -1,7 +1,6 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from tempocast.service.api import (
@@ -12,6 +11,7 @@ from tempocast.service.api import (
     judging,
     models,
     operations,
+    page,
     planning,
     problems,
     schedules,
@@ -38,9 +38,9 @@ def create_app(context: Context) -> FastAPI:
     app.state.context, app.state.lanes = context, Lanes()
     problems.install(app)
     app.add_api_route("/health", health, tags=["server"])
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     for resource in (datasets, models, forecasts, planning, judging, studies, jobs, schedules, access):
         app.include_router(resource.router)
+    page.install(app)
     app.add_middleware(Repeats, context)  # the last one added comes first
     access.install(app, context)
     operations.install(app, context)

@@ -24,6 +24,9 @@ from tempocast.service.store.chunks import Span
 
 class Panel(TimeRange, Selection):
     history: bool = Field(True, description="False leaves out the rows of the past.")
+    past: int | None = Field(
+        None, ge=1, lt=2**31, description="At most so many of each series' latest steps of history."
+    )
 
 
 def table(context: Context, name: str, panel: Panel, tell: Callable[[Answer], None]) -> Generator[pa.Table, None, None]:
@@ -55,6 +58,7 @@ def _rows(connection: Connection, chosen: Chosen, outcome: Outcome, panel: Panel
     def past(entry: Entry) -> Span:
         start = max(entry.start, wanted.start)
         stop = min(entry.origin + 1, wanted.stop) if panel.history and entry.origin is not None else start
+        start = max(start, stop - panel.past) if panel.past else start
         return Span(entry.number, start, max(start, stop))
 
     width, blank = 1 + len(stored.layout(dataset).columns), np.full(outcome.blueprint.horizon, np.nan)

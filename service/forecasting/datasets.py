@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from tempocast.service.errors import ConflictError, NotFoundError
-from tempocast.service.forecasting import stored
+from tempocast.service.forecasting import identities, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.views import Page, Paging, View, page
 from tempocast.service.ingest import export
@@ -22,6 +22,7 @@ class Dataset(View):
     name: str
     freq: str
     timezone: str | None
+    id_columns: list[str] = Field(description="Those of its file, by which totals can be split.")
     covariates: dict[str, str] = Field(description="Each is a number or a category.")
     series: int
     values: int = Field(description="Values of the target.")
@@ -49,6 +50,7 @@ def _view(connection: Connection, dataset: Record) -> Dataset:
     described = {
         "freq": layout.calendar.freq,
         "timezone": layout.calendar.timezone,
+        "id_columns": list(identities.columns(connection, dataset, [])),
         "covariates": {c.name: "number" if c.categories is None else "category" for c in layout.columns},
         "values": totals.points,
         "first": _label(dataset, totals.start),

@@ -36,6 +36,9 @@ class Receipt(Report, Changes):
 
     dataset: str
     created: bool = False
+    planned: dict[str, int] | None = Field(
+        None, description="In a dry run of a PUT: the steps that each covariate runs past y, in the median series."
+    )
     dry_run: bool = Field(description="If true, nothing was stored.")
 
 
@@ -56,7 +59,14 @@ def put(context: Context, name: str, source: bytes | Path, options: WriteOptions
     is_repeat = old and not changes.total and (stored.layout(old), old.series) == (upload.layout, len(upload.ids))
     if not dry_run and not is_repeat:
         _store(context, name, upload, arrived, compared=old, force=force)
-    return receipt(name, upload, changes, dry_run=dry_run, created=old is None)
+    answer = receipt(name, upload, changes, dry_run=dry_run, created=old is None)
+    return answer.model_copy(update={"planned": _planned(upload)}) if dry_run else answer
+
+
+def _planned(upload: Upload) -> dict[str, int]:
+    origins, *lasts = (tally(column, upload.starts, upload.bounds)[2] for column in upload.cells.T)
+    ahead = (np.where(origins == NEVER, 0, last - origins).clip(0) for last in lasts)
+    return {column.name: int(np.median(steps)) for column, steps in zip(upload.layout.columns, ahead, strict=True)}
 
 
 def _compare(connection: Connection, old: Record | None, upload: Upload, *, force: bool) -> tuple[Changes, int]:

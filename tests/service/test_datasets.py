@@ -94,7 +94,8 @@ def test_an_append_with_nothing_in_it_changes_nothing(api, name, sales):
 
 
 def test_a_dry_run_stores_nothing(api, name, sales):
-    assert api.upload(name, sales(), dry_run=True)["series"] == 3
+    preview = api.upload(name, sales().assign(seen=lambda rows: rows.y / 2), dry_run=True)
+    assert (preview["series"], preview["planned"]) == (3, {"promo": 8, "seen": 0})
     api.refused(404, "GET", f"/v1/datasets/{name}")
     api.upload(name, sales())
     before = api.rows(name)
