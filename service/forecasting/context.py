@@ -1,4 +1,5 @@
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from tempocast.models.forecaster import Forecaster
     from tempocast.models.lookback import Lookback
     from tempocast.models.measures import Tallies
+    from tempocast.service.forecasting.keeping import Made, Source
 
 
 class Context:
@@ -22,6 +24,7 @@ class Context:
         self.database = Database(settings.database)
         self.broker = Broker(settings.broker)
         self.background = ThreadPoolExecutor(1, "background")
+        self.unstored: deque[tuple[Source, list[Made]]] = deque()  # forecasts that wait for that thread
         self.stopping = threading.Event()  # the process has been asked to end
         sixteenth = settings.cache_bytes // 16
         self.cards: Cache[Card] = Cache(sixteenth // 2)

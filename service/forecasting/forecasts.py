@@ -1,7 +1,7 @@
 """Serving forecasts. Each answer comes from one snapshot, so it reflects every write acknowledged before it."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,14 +13,14 @@ from tempocast.models.blueprint import Blueprint
 from tempocast.models.memory import Memory
 from tempocast.models.series import Series
 from tempocast.service.errors import ConflictError, ServiceError
-from tempocast.service.forecasting import stored
+from tempocast.service.forecasting import keeping, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import pick
 from tempocast.service.forecasting.models import mismatch
 from tempocast.service.forecasting.outcome import Outcome, Quantiles
 from tempocast.service.forecasting.streaming import Request, Stream
 from tempocast.service.forecasting.versions import to_serve
-from tempocast.service.store import catalog, chunks, datasets, forecasts, issued, models
+from tempocast.service.store import catalog, datasets, forecasts, models
 from tempocast.service.store.catalog import Entry
 
 YEAR = 366 * 86_400
@@ -156,15 +156,5 @@ def gather(context: Context, connection: Connection, chosen: Chosen, futures: Ma
     outcome.arrange([entry.name for entry in chosen.entries])
     made = [entry for entry in plain if entry.number in waiting and entry.name in outcome.served]
     if made and version.serving:
-        context.background.submit(store, context, version.id, dataset.generation_id, made, outcome)
+        keeping.store_soon(context, version.id, dataset.generation_id, made, outcome)
     return Answer(chosen.model, version.number, memory.report(outcome.blueprint, dataset.series), outcome)
-
-
-def store(context: Context, version_id: int, generation_id: int, entries: Sequence[Entry], outcome: Outcome) -> None:
-    """Both for the next request, and as the record of what was issued."""
-    for block in chunks.blocks(entries, lambda entry: outcome.served[entry.name][1].size):
-        made = [(entry, outcome.as_stored(entry.name)) for entry in block]
-        record = [(entry.name, outcome.served[entry.name][0], cells) for entry, cells in made]
-        with context.database.write() as connection:
-            issued.add(connection, version_id, repr(outcome.blueprint.calendar), record)
-            forecasts.put(connection, version_id, generation_id, made)

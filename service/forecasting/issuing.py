@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 from tempocast.service.errors import ConflictError
-from tempocast.service.forecasting import forecasts
+from tempocast.service.forecasting import forecasts, keeping
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.outcome import Outcome
 from tempocast.service.forecasting.streaming import Request, Stream
@@ -45,7 +45,7 @@ def _issue(context: Context, due: Record) -> None:
             outcome = Outcome(blueprint)
             stream.forecast(outcome, [each for each in some if (each.entry.name, each.origin) not in had], {})
             served = [each.entry for each in some if each.entry.name in outcome.served]
-            forecasts.store(context, version.id, stream.dataset.generation_id, served, outcome)
+            keeping.store(context, version.id, stream.dataset.generation_id, served, outcome)
             if context.stopping.is_set():
                 return
 

@@ -51,6 +51,10 @@ class Skipped(BaseModel):
     retired: bool = Field(False, description="Long silent, so forecast only when asked for by id.")
 
 
+def to_stored(values: Floats) -> bytes:
+    return values.astype("<f8", copy=False).tobytes()
+
+
 def from_stored(cells: bytes) -> Floats:
     return np.frombuffer(cells, "<f8").reshape(-1, 1 + len(LEVELS))
 
@@ -96,9 +100,6 @@ class Outcome:
 
     def add_stored(self, name: str, origin: int, cells: bytes) -> None:
         self.served[name] = origin, from_stored(cells)
-
-    def as_stored(self, name: str) -> bytes:
-        return self.served[name][1].astype("<f8", copy=False).tobytes()
 
     def arrange(self, order: Sequence[str]) -> None:
         self.served = {name: self.served[name] for name in order if name in self.served}

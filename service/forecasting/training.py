@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from tempocast.models.errors import DivergedError
 from tempocast.models.series import Panel, Series
 from tempocast.models.settings import ModelSettings
-from tempocast.service.forecasting import cells, forecasts, promotion, stored
+from tempocast.service.forecasting import cells, keeping, promotion, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.leases import Lease
 from tempocast.service.forecasting.models import mismatch
@@ -90,7 +90,7 @@ def _store_forecasts(
         subjects = [(entry.name, forecaster.adopt(rows, columns), entry.origin) for entry, rows in block]
         replay(forecaster, outcome, subjects, lease.job.arguments["settings"]["defaults"])
         served = [entry for entry, _ in block if entry.name in outcome.served]
-        forecasts.store(context, version_id, dataset.generation_id, served, outcome)
+        keeping.store(context, version_id, dataset.generation_id, served, outcome)
         done, finite = done + len(block), finite + len(served)
         infinite += sum(skip.reason == NOT_FINITE for skip in outcome.skipped)
         lease.report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / (len(loaded) + 1))

@@ -6,9 +6,14 @@ import os
 import socket
 from functools import cache
 
+import numpy as np
 from sqlalchemy.exc import OperationalError
 
+from tempocast.models import planning
+from tempocast.models.calendar import Calendar
 from tempocast.models.errors import ModelError
+from tempocast.models.series import Series
+from tempocast.models.settings import ModelSettings
 from tempocast.service import logs
 from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting import backtests, comparisons, issuing, training
@@ -24,8 +29,14 @@ log = logging.getLogger(__name__)
 
 
 def warm_up() -> None:
-    """Pays for importing torch before the first job does."""
+    """Imports torch and compiles the smoothers before the first job has to. On a new install that takes seconds."""
     importlib.import_module("tempocast.models.training")
+    from tempocast.models.smoothers import Smoothers
+
+    smoothers = Smoothers(planning.plan(ModelSettings(horizon=1), Calendar("D")), moments=[])
+    one = np.ones(1, np.int64)
+    _, states = smoothers.advance(smoothers.empty(1), [Series(0, np.ones(1), np.empty((1, 0)))], one)
+    smoothers.summaries(states, one)
 
 
 @cache

@@ -33,7 +33,8 @@ def add(connection: Connection, version_id: int, calendar: str, made: Sequence[t
         if not connection.scalar(select(table.c.id).filter_by(id=key).with_for_update(read=True, key_share=True)):
             return
     had = kept(connection, version, [(name, origin) for name, origin, _ in made])
-    if new := [(name, origin, cells) for name, origin, cells in made if (name, origin) not in had]:
+    firsts = {(name, origin): cells for name, origin, cells in reversed(made)}
+    if new := [(*key, cells) for key, cells in firsts.items() if key not in had]:
         release = {
             "model_id": version.model_id,
             "dataset_id": version.dataset_id,
