@@ -4,21 +4,16 @@ import multiprocessing
 import os
 import time
 from collections.abc import Callable
+from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Self
+from unittest import mock
 
 import backing
 
 _forks = multiprocessing.get_context("forkserver")
-_SLOW = [
-    "tempocast.models.training",
-    "tempocast.service.api.app",
-    "tempocast.workers.app",
-    "alembic.command",
-    "uvicorn",
-]
-_forks.set_forkserver_preload(["__main__", *_SLOW])
+_forks.set_forkserver_preload(["preloaded"])
 
 
 def eventually(condition: Callable[[], object], what: str) -> None:
@@ -33,15 +28,22 @@ def _tempocast(arguments: list[str], environment: dict[str, str], log: Path) -> 
     from tempocast.service.cli import app
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
-    for name in [name for name in os.environ if name.startswith("TEMPOCAST_")]:
-        del os.environ[name]
+    os.environ.clear()
     os.environ.update(environment)
     app(arguments)
 
 
+def fork(arguments: list[str], environment: dict[str, str], log: Path) -> BaseProcess:
+    """Runs `tempocast ARGUMENTS`."""
+    with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent), OMP_NUM_THREADS="1"):
+        forkserver.ensure_running()  # which does not inherit sys.path
+    process = _forks.Process(target=_tempocast, args=(arguments, environment, log))
+    process.start()
+    return process
+
+
 class Cluster:
     def __init__(self, folder: Path, environment: dict[str, str], *, copies: int) -> None:
-        os.environ.setdefault("OMP_NUM_THREADS", "1")  # before the forks' parent imports torch
         self._log, self._environment = folder / "log", environment
         self._running: dict[BaseProcess, list[str]] = {}
         self._ports = [backing.free_port() for _ in range(copies)]
@@ -56,9 +58,7 @@ class Cluster:
         return [process for process, arguments in self._running.items() if arguments[0] == "worker"]
 
     def _start(self, arguments: list[str]) -> None:
-        process = _forks.Process(target=_tempocast, args=(arguments, self._environment, self._log))
-        process.start()
-        self._running[process] = arguments
+        self._running[fork(arguments, self._environment, self._log)] = arguments
 
     def kill(self, *processes: BaseProcess) -> None:
         """And starts their replacements."""

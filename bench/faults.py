@@ -21,7 +21,7 @@ from cluster import Cluster, eventually
 from traffic import Traffic
 
 LEASE_SECONDS = 2
-SETTINGS = {"TEMPOCAST_LEASE_SECONDS": str(LEASE_SECONDS), "TEMPOCAST_MAX_ATTEMPTS": "1000", "OMP_NUM_THREADS": "1"}
+SETTINGS = {"TEMPOCAST_LEASE_SECONDS": str(LEASE_SECONDS), "TEMPOCAST_MAX_ATTEMPTS": "1000"}
 
 
 def freeze_worker(cluster: Cluster, traffic: Traffic) -> None:

@@ -6,8 +6,9 @@ import pytest
 
 # Servers, workers and tests share the cores, and tiny models gain nothing from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many processes compiles the source again
 
-sys.path.append(str(Path(__file__).parents[1] / "bench"))  # `backing` starts PostgreSQL and Redis for both
+sys.path.append(str(Path(__file__).parents[1] / "bench"))  # it starts PostgreSQL, Redis and servers for both
 
 
 @pytest.hookimpl(tryfirst=True)

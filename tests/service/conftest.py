@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import backing
+import cluster
 import httpx
 import numpy as np
 import pandas as pd
@@ -94,32 +95,56 @@ class Api(httpx.Client):
 
 
 class Server:
+    """The real commands, forked from a process that has done their imports, which saves seconds at each start."""
+
     def __init__(self, folder, environment):
         self.folder, self.log = folder, folder / "server.log"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TEMPOCAST_")}
         self.environment = inherited | {"TEMPOCAST_DATA": str(folder / "data")} | environment
+        self.processes = []
 
-    def start(self, *arguments):
-        with self.log.open("w") as log:
-            command = [COMMAND, "serve", "--port", "0", *arguments]
-            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
-        eventually(lambda: "Serving" in self.log.read_text() or self.process.poll() is not None)
-        assert self.process.poll() is None, self.log.read_text()
-        self.api = Api(
-            base_url=re.search(r"Serving (\S+),", self.log.read_text())[1], timeout=2 * PATIENCE, trust_env=False
-        )
-        self.api.ok("GET", "/health")
+    def start(self, workers=1):
+        self.log.write_text("")
+        self.processes = [cluster.fork(["serve", "--port", "0", "--workers", "0"], self.environment, self.log)]
+        self._connect(self.processes[0].is_alive)
+        self.processes += [cluster.fork(["worker"], self.environment, self.log) for _ in range(workers)]
         return self.api
 
-    def stop(self, how=signal.SIGTERM):
-        self.api.close()
-        self.process.send_signal(how)
-        return self.process.wait(PATIENCE)
+    def _connect(self, is_alive):
+        eventually(lambda: "Serving" in self.log.read_text() or not is_alive())
+        assert is_alive(), self.log.read_text()
+        url = re.search(r"Serving (\S+),", self.log.read_text())[1]
+        self.api = Api(base_url=url, timeout=2 * PATIENCE, trust_env=False)
+        self.api.ok("GET", "/health")
+
+    def stop(self):
+        for process in self.processes:
+            process.terminate()
+        for process in self.processes:
+            process.join(PATIENCE)
+        assert [process.exitcode for process in self.processes if process.exitcode != 0] == [], self.log.read_text()
 
     def context(self):
         """For running use cases in the test's process, on this server's database."""
         with mock.patch.dict(os.environ, self.environment, clear=True):
             return Context(Settings())
+
+
+class Spawned(Server):
+    """`tempocast serve` as a user starts it, with the workers that it keeps alive."""
+
+    def start(self, workers=1):
+        with self.log.open("w") as log:
+            command = [COMMAND, "serve", "--port", "0", "--workers", str(workers)]
+            self.processes = [subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)]
+        self._connect(lambda: self.processes[0].poll() is None)
+        return self.api
+
+    def stop(self, how=signal.SIGTERM):
+        for process in self.processes:
+            process.send_signal(how)
+            return process.wait(PATIENCE)
+        return None
 
     def workers(self):
         """The process ids of all that it has started."""
@@ -161,15 +186,16 @@ def postgresql(request):
 SETUPS = {"embedded": embedded, "postgresql": postgresql}
 # The modules about the store and jobs. The others run embedded only, to keep the suite short.
 ON_BOTH = {
-    *("access", "backups", "datasets", "forecasts", "fuzzing", "migrations", "refusals", "state"),
-    *("jobs", "leases", "models", "operations", "judging", "processes", "retraining"),
+    *("access", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
+    *("jobs", "leases", "models", "operations", "judging", "retraining"),
 }
 
 
 def pytest_generate_tests(metafunc):
     if "setup" in metafunc.fixturenames:
-        on_both = metafunc.definition.path.stem.removeprefix("test_") in ON_BOTH
-        metafunc.parametrize("setup", list(SETUPS) if on_both else ["embedded"], indirect=True, scope="session")
+        module = metafunc.definition.path.stem.removeprefix("test_")
+        alone = "postgresql" if module == "fuzzing" else "embedded"  # PostgreSQL refuses more values than SQLite
+        metafunc.parametrize("setup", list(SETUPS) if module in ON_BOTH else [alone], indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session")
@@ -179,20 +205,19 @@ def setup(request):
 
 
 @contextmanager
-def _server(setup, folder, **settings):
+def _server(kind, setup, folder, **settings):
     with setup() as environment:
-        server = Server(folder, environment | {f"TEMPOCAST_{name.upper()}": str(v) for name, v in settings.items()})
+        server = kind(folder, environment | {f"TEMPOCAST_{name.upper()}": str(v) for name, v in settings.items()})
         try:
             yield server
         finally:
-            if hasattr(server, "api"):
-                server.stop()
+            server.stop()
 
 
 @pytest.fixture(scope="session")
 def server(setup, tmp_path_factory):
     settings = {"limits__max_upload_bytes": 8_000_000, "limits__max_series": 500, "allowed_hosts": "forecasts.test"}
-    with _server(setup, tmp_path_factory.mktemp("server"), **settings) as server:
+    with _server(Server, setup, tmp_path_factory.mktemp("server"), **settings) as server:
         server.start()
         yield server
         assert "Traceback" not in server.log.read_text()
@@ -205,8 +230,15 @@ def api(server):
 
 @pytest.fixture
 def own_server(setup, tmp_path):
+    """Not yet started."""
+    with _server(Server, setup, tmp_path, max_attempts=2, max_queued_jobs=3) as server:
+        yield server
+
+
+@pytest.fixture
+def spawned(setup, tmp_path):
     """Not yet started, and free to be killed."""
-    with _server(setup, tmp_path, lease_seconds=2, max_attempts=2, max_queued_jobs=3) as server:
+    with _server(Spawned, setup, tmp_path, lease_seconds=2, max_attempts=2, max_queued_jobs=3) as server:
         yield server
 
 

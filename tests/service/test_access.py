@@ -34,8 +34,8 @@ def servers(server, setup, tmp_path_factory, sales):
         shared = {"TEMPOCAST_DATA": first.environment["TEMPOCAST_DATA"], "TEMPOCAST_ALLOWED_ORIGINS": PAGE}
         second, started = type(server)(tmp_path_factory.mktemp("keys"), environment | shared), []
         try:
-            for each, workers in ((first, "1"), (second, "0")):
-                each.start("--workers", workers).headers.update(bearer(FIRST))
+            for each, workers in ((first, 1), (second, 0)):
+                each.start(workers).headers.update(bearer(FIRST))
                 started.append(each)
             first.api.upload("locked", sales(ids=["a"], days=12))
             first.api.train("locked", channels=4)
@@ -172,7 +172,7 @@ def test_cors_is_off_unless_an_origin_is_configured(strangers):
 
 
 def test_revoking_the_last_key_leaves_the_server_closed(own_server, tempocast):
-    api = own_server.start("--workers", "0")
+    api = own_server.start(workers=0)
     api.ok("GET", "/v1/models")
     key = keys(own_server, "create", "only").stdout.strip()
     api.refused(401, "GET", "/v1/models")

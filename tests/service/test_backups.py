@@ -30,7 +30,7 @@ def test_a_backup_of_a_running_server_restores_to_one_that_serves_the_same(api, 
     api.ok("DELETE", f"/v1/models/{shop}-later")
     assert tempocast("restore", backup, env=own_server.environment).returncode == 0
 
-    restored = own_server.start("--workers", "0")
+    restored = own_server.start(workers=0)
     assert (restored.rows(shop), restored.forecast(shop)) == (api.rows(shop), api.forecast(shop))
     assert restored.ok("POST", f"/v1/models/{shop}/train")["id"] > later["id"]
 

@@ -1,11 +1,9 @@
 """The quick form of bench/faults.py, and a disk that fills up."""
 
-import json
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
+import faults
 import pytest
 from sqlalchemy import event
 
@@ -16,10 +14,9 @@ from tempocast.service.forecasting import work
 def test_nothing_is_lost_or_stale_when_each_part_is_killed_once(request, kind):
     if kind == "postgresql":
         request.getfixturevalue("installed")
-    script = Path(__file__).parents[2] / "bench" / "faults.py"
-    result = subprocess.run([sys.executable, script, "--rounds", "1", "--setup", kind], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    traffic = json.loads(result.stdout)[kind]["traffic"]
+    result = faults.run(kind, rounds=1)
+    assert result["violations"] == []
+    traffic = result["traffic"]
     assert all(traffic[name] for name in ("appends", "forecasts", "jobs ended", "requests struck by a fault"))
 
 
@@ -34,7 +31,7 @@ def small_disk(tmp_path):
 
 def test_a_full_disk_refuses_writes_loses_nothing_and_needs_no_restart(small_disk, own_server, sales):
     own_server.environment["TEMPOCAST_DATA"] = str(small_disk)
-    api, more = own_server.start("--workers", "0"), sales(days=3000).to_csv(index=False)
+    api, more = own_server.start(workers=0), sales(days=3000).to_csv(index=False)
     api.upload("shop", sales())
     rows = api.rows("shop")
     (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).free))
@@ -48,7 +45,7 @@ def test_a_full_disk_refuses_writes_loses_nothing_and_needs_no_restart(small_dis
 
 def test_a_training_whose_version_finds_no_room_fails_with_that_reason(own_server, sales):
     own_server.environment["TEMPOCAST_MAX_ATTEMPTS"] = "1"
-    api = own_server.start("--workers", "0")
+    api = own_server.start(workers=0)
     api.upload("shop", sales(ids=["a"], days=20))
     job, context = api.start_training("shop", channels=8), own_server.context()
     # SQLite then lets the file grow no further.

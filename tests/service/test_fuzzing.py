@@ -25,7 +25,7 @@ def test_no_request_gets_a_server_error(own_server, sales, tmp_path):
     api.ok("POST", "/v1/comparisons", json={"dataset": "sales", "horizon": 2, "device": "cuda", "quality": "fast"})
     api.ok("PUT", "/v1/models/sales/schedule", json={"cron": "0 3 1 1 *"})
     own_server.stop()
-    api = own_server.start("--workers", "0")
+    api = own_server.start(workers=0)
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     options = {
         "--checks": "not_a_server_error",

@@ -25,7 +25,7 @@ def test_a_job_for_a_gpu_waits_for_one_and_holds_up_no_other(server, api, name, 
 
 
 def test_a_free_worker_takes_short_jobs_while_another_trains(own_server, sales):
-    api = own_server.start("--workers", "2")
+    api = own_server.start(workers=2)
     api.upload("heavy", sales(days=400))
     api.upload("light", sales(ids=["a"], days=20))
     long = api.start_long_training("heavy")

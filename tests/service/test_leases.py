@@ -11,7 +11,7 @@ from tempocast.service.store import jobs
 
 @pytest.fixture
 def queued(own_server, sales):
-    api = own_server.start("--workers", "0")
+    api = own_server.start(workers=0)
     api.upload("shop", sales(ids=["a"], days=20))
     return api, own_server.context(), api.start_training("shop")
 

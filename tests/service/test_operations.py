@@ -1,7 +1,6 @@
 """Readiness, metrics, logs and shutdown."""
 
 import json
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -75,7 +74,7 @@ def test_passwords_are_struck_from_logs(line, logged):
 
 
 def test_a_stopping_server_finishes_the_upload_that_it_has_begun(own_server, sales):
-    api = own_server.start("--workers", "0")
+    api = own_server.start(workers=0)
     assert api.ok("GET", "/ready") == {"status": "ready"}
     csv, begun, go_on = sales().to_csv(index=False).encode(), threading.Event(), threading.Event()
 
@@ -95,15 +94,16 @@ def test_a_stopping_server_finishes_the_upload_that_it_has_begun(own_server, sal
         upload = pool.submit(other.put, "/v1/datasets/late", content=body())
         begun.wait(30)
         api.ok("GET", "/ready")  # by now the server has read the upload's head
-        own_server.process.send_signal(signal.SIGTERM)
+        own_server.processes[0].terminate()
         api.eventually(is_turned_away)
         go_on.set()
         assert upload.result().status_code == 201
-    assert own_server.process.wait(30) == 0
+    own_server.processes[0].join(30)
+    assert own_server.processes[0].exitcode == 0
 
 
 def test_a_server_is_not_ready_on_the_tables_of_another_release(own_server):
-    api = own_server.start("--workers", "0")
+    api = own_server.start(workers=0)
     with own_server.context().database.write() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = 'later'")
     assert "another release" in api.refused(503, "GET", "/ready")["detail"]

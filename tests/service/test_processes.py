@@ -14,9 +14,9 @@ def is_alive(pid):
     return bool(state) and not state.startswith("Z")
 
 
-def test_data_models_and_queued_jobs_survive_restarts(own_server, sales, tempocast):
-    server = own_server
-    api = server.start("--workers", "0")
+def test_data_models_and_queued_jobs_survive_restarts(spawned, sales, tempocast):
+    server = spawned
+    api = server.start(workers=0)
     api.upload("kept", sales(days=30))
     queued = [api.start_training("kept") for _ in range(3)]
     assert api.post("/v1/models/kept/train").headers["retry-after"]
@@ -36,7 +36,7 @@ def test_data_models_and_queued_jobs_survive_restarts(own_server, sales, tempoca
         assert waiting.result().json()["status"] == "queued"
     assert not any(map(is_alive, server.workers()))
 
-    api = server.start("--workers", "0")
+    api = server.start(workers=0)
     assert (api.rows("kept"), api.forecast("kept")) == (rows, forecast)
     assert (api.job(interrupted)["status"], api.job(interrupted)["attempts"]) == ("queued", 0)
     with subprocess.Popen([tempocast.command, "worker"], env=server.environment) as worker:
@@ -47,19 +47,19 @@ def test_data_models_and_queued_jobs_survive_restarts(own_server, sales, tempoca
     assert worker.returncode == 0
 
 
-def test_a_dead_worker_is_replaced_and_a_job_that_keeps_killing_it_fails(own_server, sales):
-    api = own_server.start()
+def test_a_dead_worker_is_replaced_and_a_job_that_keeps_killing_it_fails(spawned, sales):
+    api = spawned.start()
     api.upload("heavy", sales())
     job = api.start_training("heavy", quality="best", channels=256)
     for attempt in (1, 2):
         api.eventually(lambda attempt=attempt: api.job(job)["attempts"] == attempt)
-        os.kill(own_server.workers()[-1], signal.SIGKILL)
+        os.kill(spawned.workers()[-1], signal.SIGKILL)
     job = api.job(job, wait=100)
     assert job["status"] == "failed"
     assert "worker died" in job["error"]
 
-    own_server.stop(signal.SIGKILL)
-    api.eventually(lambda: not any(map(is_alive, own_server.workers())), seconds=15)
+    spawned.stop(signal.SIGKILL)
+    api.eventually(lambda: not any(map(is_alive, spawned.workers())), seconds=15)
 
 
 def test_jobs_run_while_the_broker_is_down_and_its_password_is_not_logged(own_server, sales, installed):
@@ -69,7 +69,7 @@ def test_jobs_run_while_the_broker_is_down_and_its_password_is_not_logged(own_se
         api = own_server.start()
         api.upload("shop", sales(ids=["a"], days=20))
         api.train("shop", channels=4)
-        assert own_server.stop() == 0
+        own_server.stop()
     assert "Cannot connect to redis://" in own_server.log.read_text()
     assert redis.password not in own_server.log.read_text()
 

@@ -106,7 +106,7 @@ def test_a_daily_schedule_fires_once_on_the_day_that_the_clocks_change(cron, zon
 
 
 def test_schedulers_make_one_run_of_a_missed_week_and_never_overlap_or_overfill_the_queue(own_server, sales):
-    api, url = own_server.start("--workers", "0"), "/v1/models/idle/schedule"
+    api, url = own_server.start(workers=0), "/v1/models/idle/schedule"
     api.upload("idle", sales(ids=["a"], days=12))
     api.ok("DELETE", f"/v1/jobs/{api.start_training('idle')['id']}")
     planned = api.ok("PUT", url, json=NIGHTLY)["next_run"]
@@ -215,7 +215,7 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
         trained = versions.get(connection, model, model.serving)
         artifact = {"card": versions.card(connection, trained.id), "weights": versions.weights(connection, trained.id)}
     own_server.environment["TEMPOCAST_ISSUED_BYTES"] = "100KB"
-    api, context, url = own_server.start("--workers", "0"), own_server.context(), "/v1/models/daily"
+    api, context, url = own_server.start(workers=0), own_server.context(), "/v1/models/daily"
 
     def train(accepted=True):
         with context.database.write() as connection:

@@ -1,0 +1,13 @@
+"""What `cluster` has ready before it forks: the imports and compiled loops that take a new process seconds."""
+
+import gc
+import importlib
+
+from tempocast.service.forecasting import work
+
+for module in ("alembic.command", "celery.apps.worker", "psycopg", "uvicorn"):
+    importlib.import_module(module)
+for module in ("service.api.app", "service.cli", "workers.app"):
+    importlib.import_module(f"tempocast.{module}")
+work.warm_up()
+gc.freeze()
