@@ -14,6 +14,7 @@ from tempocast.models.series import Column, Floats, Integers, Series
 from tempocast.service.ingest.layout import ID, TARGET, TIME
 
 BLOCK_ROWS = 65_536
+FEW_ROWS = 100  # cost less than Arrow's calls for each column
 
 # Text that a spreadsheet would run gets a leading apostrophe. So does such text that has apostrophes
 # already, which lets the reader always take exactly one off.
@@ -102,6 +103,8 @@ def _as_text(column: pa.Array) -> pa.Array:
 
 def _json_rows(batch: pa.RecordBatch) -> bytes:
     """Rows joined by commas. Arrow assembles them, since a Python dict for each row takes several times as long."""
+    if batch.num_rows <= FEW_ROWS:
+        return to_json(batch.to_pylist())[1:-1]
     parts: list[pa.Array | str] = []
     for name, column in zip(batch.column_names, batch.columns, strict=True):
         parts += [("," if parts else "{") + to_json(name).decode() + ":", _json_values(column)]
