@@ -4,7 +4,7 @@ import { ask } from "./dialog.js";
 import { field } from "./fields.js";
 
 /** A refusal, with the members of its problem document. */
-export class Problem extends Error {
+class Problem extends Error {
   constructor(document) {
     super(document.detail);
     Object.assign(this, document);
@@ -42,7 +42,9 @@ export async function send(method, path, { query, json, body = JSON.stringify(js
   const sent = key();
   const headers = sent ? { authorization: `Bearer ${sent}` } : {};
   const response = await fetch(url(path, query), { method, headers, body }).catch(() => {
-    throw new Problem({ detail: "The server cannot be reached. Is it running?", status: 0 });
+    const otherwise =
+      body instanceof Blob ? " If it is, the file has changed since it was chosen, or is too large." : "";
+    throw new Problem({ detail: `The server cannot be reached. Is it running?${otherwise}`, status: 0 });
   });
   if (response.ok) return response;
   if (response.status === 401) {

@@ -3,7 +3,7 @@
 import { compact, period } from "./format.js";
 
 export function linear(values, { format = compact, whole = false, margin = 0 } = {}) {
-  let [low, high] = [Math.min(...values), Math.max(...values)];
+  let [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const isFlat = high - low <= 1e-9 * Math.abs(high);
   const room = isFlat ? Math.abs(high) / 10 || 1 : margin * (high - low);
   [low, high] = [low >= 0 ? Math.max(low - room, 0) : low - room, high + room];
@@ -18,36 +18,49 @@ export function linear(values, { format = compact, whole = false, margin = 0 } =
 }
 
 export function logarithmic(values, format) {
-  const [low, high] = [Math.min(...values) / 1.5, Math.max(...values) * 1.5];
+  const [low, high] = [Math.min(...values) / 1.6, Math.max(...values) * 1.6];
   const round = Array.from({ length: 13 }, (_, power) => [1, 2, 5].map((each) => each * 10 ** power)).flat();
   const inside = round.filter((value) => value >= low && value <= high);
-  const ticks = (most) => thinned(inside, most).map((value) => [value, format(value)]);
+  const ticks = (most) =>
+    inside.filter((_, index) => index % Math.ceil(inside.length / most) === 0).map((value) => [value, format(value)]);
   return { share: (value) => Math.log(value / low) / Math.log(high / low), ticks, label: format };
 }
 
-const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
-const month = (ds) => MONTHS[ds.slice(5, 7) - 1];
-const day = (ds) => `${Number(ds.slice(8, 10))} ${month(ds)}`;
-const clock = (length) => (ds) => (ds.slice(11, 19) === "00:00:00" ? day(ds) : ds.slice(11, length));
+const [SECOND, HOUR, DAY] = [1000, 3_600_000, 86_400_000];
+const MONDAY = 4 * DAY; // the first of 1970
 
-// The characters of a `ds` that name a year, a month and so on, and the label for the start of one.
+const written = (options) => new Intl.DateTimeFormat("en-GB", { ...options, timeZone: "UTC" }).format;
+const day = written({ day: "numeric", month: "short" });
+const clock = (timeStyle) => (date) => (date % DAY ? written({ timeStyle }) : day)(date);
+const elapsed = (unit) => (date) => (date - MONDAY) / unit;
+
+// From fine to coarse: how to count a unit, round numbers of it, and the label for its start.
 const UNITS = [
-  [4, (ds) => ds.slice(0, 4)],
-  [7, (ds) => `${month(ds)} ${ds.slice(0, 4)}`],
-  [10, day],
-  [13, clock(16)],
-  [16, clock(16)],
-  [19, clock(19)],
+  [elapsed(SECOND), [1, 5, 15, 30], clock("medium")],
+  [elapsed(60 * SECOND), [1, 5, 15, 30], clock("short")],
+  [elapsed(HOUR), [1, 3, 6, 12], clock("short")],
+  [elapsed(DAY), [1, 2, 4, 7, 14], day],
+  [
+    (date) => 12 * date.getUTCFullYear() + date.getUTCMonth(),
+    [1, 2, 3, 6],
+    written({ month: "short", year: "numeric" }),
+  ],
+  [(date) => date.getUTCFullYear(), [1, 2, 5, 10, 20, 50, 100, 1000], written({ year: "numeric" })],
 ];
 
 /** Periods evenly spaced by their index, so that weekends and clock changes leave no holes. */
 export function periods(times) {
-  const starts = (length) => [...times.keys()].filter((i) => i && !times[i].startsWith(times[i - 1].slice(0, length)));
+  const dates = times.map((ds) => new Date(ds.length > 10 ? `${ds.slice(0, 19)}Z` : ds)); // the dataset's clock as UTC
+  const rulers = UNITS.flatMap(([count, sizes, label]) =>
+    sizes.map((size) => {
+      const spans = dates.map((date) => Math.floor(count(date) / size));
+      return { label, starts: [...spans.keys()].filter((index) => index && spans[index] !== spans[index - 1]) };
+    }),
+  );
   const ticks = (most) => {
-    const [length, label] = UNITS.find(([length]) => starts(length).length >= Math.min(4, times.length - 1)) ?? UNITS[0];
-    return thinned(starts(length), most).map((index) => [index, label(times[index])]);
+    const finest = rulers.find(({ starts }) => starts.length <= most) ?? rulers.at(-1);
+    const { starts, label } = rulers.findLast(({ starts }) => starts.length === finest.starts.length);
+    return starts.map((index) => [index, label(dates[index])]);
   };
   return { share: (index) => index / (times.length - 1 || 1), ticks, label: (index) => period(times[index]) };
 }
-
-const thinned = (values, most) => values.filter((_, index) => index % Math.ceil(values.length / most) === 0);

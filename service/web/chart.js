@@ -4,8 +4,9 @@ import { linear } from "./axes.js";
 import { fill, h, svg } from "./dom.js";
 import { number } from "./format.js";
 
-const MARGIN = { top: 10, right: 12, bottom: 26, left: 56 };
-const PIXELS_A_TICK = { x: 95, y: 48 };
+const MARGIN = { top: 10, right: 12, bottom: 26 };
+const PIXELS_A_TICK = { x: 75, y: 42 };
+const PIXELS_A_LETTER = 7;
 
 /** The stretches of points without a missing value. */
 function runs(points) {
@@ -21,7 +22,8 @@ const MARKS = {
   // A run of one point has no length, and its round cap shows as a dot.
   line: (run, x, y) => `M${run.map(([at, value]) => `${x(at)},${y(value)}`).join("L")}h0`,
   dots: (run, x, y) => run.map(([at, value]) => `M${x(at)},${y(value)}h0`).join(""),
-  bars: (run, x, y) => run.map(([at, value]) => `M${x(at - 0.45)},${y(0)}V${y(value)}H${x(at + 0.45)}V${y(0)}Z`).join(""),
+  bars: (run, x, y) =>
+    run.map(([at, value]) => `M${x(at - 0.45)},${y(0)}V${y(value)}H${x(at + 0.45)}V${y(0)}Z`).join(""),
   spread: (run, x, y) => run.map(([at, low, high]) => `M${x(at)},${y(low)}V${y(high)}`).join(""),
   band(run, x, y) {
     const edge = (side) => run.map((point) => `${x(point[0])},${y(point[side])}`);
@@ -45,9 +47,11 @@ export function chart({ label, axis, layers, region, format, zero = false, heigh
   const [canvas, cursor] = [svg("svg", { height, "aria-hidden": "true" }), svg("path.cursor")];
   const readout = h("div.readout", { role: "status" });
   const bottom = height - MARGIN.bottom;
+  const levels = vertical.ticks(height / PIXELS_A_TICK.y);
+  const left = 12 + PIXELS_A_LETTER * Math.max(2, ...levels.map(([, text]) => text.length));
   let [width, shown] = [0, -1];
 
-  const x = (at) => +(MARGIN.left + axis.share(at) * (width - MARGIN.left - MARGIN.right)).toFixed(1);
+  const x = (at) => +(left + axis.share(at) * (width - left - MARGIN.right)).toFixed(1);
   const y = (value) => +(bottom - vertical.share(value) * (bottom - MARGIN.top)).toFixed(1);
 
   function draw() {
@@ -55,16 +59,22 @@ export function chart({ label, axis, layers, region, format, zero = false, heigh
     fill(
       canvas,
       region && svg("rect.region", { ...shade, height: bottom - MARGIN.top }),
-      vertical.ticks(height / PIXELS_A_TICK.y).map(([value, text]) => [
-        svg("path.rule", { d: `M${MARGIN.left},${y(value)}H${width - MARGIN.right}` }),
-        svg("text.y", { x: MARGIN.left - 8, y: y(value) }, text),
+      levels.map(([value, text]) => [
+        svg("path.rule", { d: `M${left},${y(value)}H${width - MARGIN.right}` }),
+        svg("text.y", { x: left - 8, y: y(value) }, text),
       ]),
-      axis.ticks(width / PIXELS_A_TICK.x).map(([at, text]) => [
-        svg("path.rule", { d: `M${x(at)},${bottom}v5` }),
-        svg("text.x", { x: Math.min(x(at), width - 3.4 * text.length), y: height - 6 }, text),
-      ]),
+      axis
+        .ticks((width - left) / PIXELS_A_TICK.x)
+        .map(([at, text]) => [
+          svg("path.rule", { d: `M${x(at)},${bottom}v5` }),
+          svg("text.x", { x: Math.min(x(at), width - (PIXELS_A_LETTER * text.length) / 2), y: height - 6 }, text),
+        ]),
       layers.map(({ mark, tone, points }) => {
-        return svg(`path.${mark}.${tone}`, { d: runs(points).map((run) => MARKS[mark](run, x, y)).join("") });
+        return svg(`path.${mark}.${tone}`, {
+          d: runs(points)
+            .map((run) => MARKS[mark](run, x, y))
+            .join(""),
+        });
       }),
       cursor,
     );
@@ -74,10 +84,12 @@ export function chart({ label, axis, layers, region, format, zero = false, heigh
     const at = stops[(shown = index)];
     cursor.setAttribute("d", at == null ? "" : `M${x(at)},${MARGIN.top}V${bottom}`);
     if (at == null) return fill(readout);
-    const lines = named.filter((layer) => layer.silentAt !== at).map((layer) => {
-      const [, ...values] = layer.points.find((point) => point[0] === at && point[1] != null) ?? [];
-      return values.length > 0 && h("p", swatch(layer), layer.name, h("b", values.map(format ?? number).join(" – ")));
-    });
+    const lines = named
+      .filter((layer) => layer.silentAt !== at)
+      .map((layer) => {
+        const [, ...values] = layer.points.find((point) => point[0] === at && point[1] != null) ?? [];
+        return values.length > 0 && h("p", swatch(layer), layer.name, h("b", values.map(format ?? number).join(" – ")));
+      });
     fill(readout, h("strong", axis.label(at)), lines);
     readout.style.left = `${Math.max(x(at) > width / 2 ? x(at) - readout.offsetWidth - 12 : x(at) + 12, 0)}px`;
   }

@@ -15,7 +15,9 @@ export function download(label, filename, path, { query, json } = {}) {
     setTimeout(() => URL.revokeObjectURL(href), KEPT_MILLISECONDS);
     const skipped = Number(response.headers.get("tempocast-skipped"));
     const ids = response.headers.get("tempocast-skipped-ids")?.split(",").slice(0, 3).map(decodeURIComponent);
-    remark.textContent = skipped ? `No forecast for ${count(skipped, "series", "series")}, such as ${ids.join(", ")}.` : "";
+    remark.textContent = skipped
+      ? `No forecast for ${count(skipped, "series", "series")}, such as ${ids.join(", ")}.`
+      : "";
   };
   return h("span.actions", button(label, save), remark);
 }

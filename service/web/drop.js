@@ -8,7 +8,12 @@ export function dropZone(title, take) {
     hand(input.files);
     input.value = ""; // so that the same file can be chosen again, once it has been put right
   };
-  const zone = h("label.drop", input, h("strong", title), h("span.muted", "CSV, Excel, Parquet or JSON, just as it is"));
+  const zone = h(
+    "label.drop",
+    input,
+    h("strong", title),
+    h("span.muted", "CSV, Excel, Parquet or JSON, just as it is"),
+  );
   zone.ondragover = () => zone.classList.add("over");
   zone.ondragleave = () => zone.classList.remove("over");
   zone.ondrop = (event) => {

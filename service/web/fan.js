@@ -16,7 +16,12 @@ const INTERVALS = [
 export async function pastAndFuture(path, series, past) {
   const rows = await get(`${path}/table`, { series, past, quantiles: QUANTILES });
   const ahead = rows.filter((row) => row.mean != null);
-  const refusal = !ahead.length && (await get(`${path}/forecast`, { series }).then(() => null, (problem) => problem));
+  const refusal =
+    !ahead.length &&
+    (await get(`${path}/forecast`, { series }).then(
+      () => null,
+      (problem) => problem,
+    ));
   return { past: rows.slice(0, rows.length - ahead.length), ahead, refusal };
 }
 
@@ -27,7 +32,9 @@ export function fan(label, rows, { mean = "Forecast", beside, region } = {}) {
   const origin = rows.findIndex((row) => row.mean != null) - 1;
   const isOpening = origin >= 0 && rows[origin].y != null;
   const ahead = (...names) =>
-    column(rows, ...names).map((point, at) => (isOpening && at === origin ? [at, ...names.map(() => rows[at].y)] : point));
+    column(rows, ...names).map((point, at) =>
+      isOpening && at === origin ? [at, ...names.map(() => rows[at].y)] : point,
+    );
   const drawn = (name, mark, tone, ...names) =>
     has(names[0]) && { name, mark, tone, points: ahead(...names), silentAt: isOpening && origin };
   const layers = [
@@ -36,5 +43,11 @@ export function fan(label, rows, { mean = "Forecast", beside, region } = {}) {
     drawn(mean, "line", "blue", "mean"),
     { name: "Actual", mark: "line", tone: "ink", points: column(rows, "y") },
   ];
-  return chart({ label, axis: periods(rows.map((row) => row.ds)), layers: layers.filter(Boolean), region, height: 380 });
+  return chart({
+    label,
+    axis: periods(rows.map((row) => row.ds)),
+    layers: layers.filter(Boolean),
+    region,
+    height: 380,
+  });
 }

@@ -23,14 +23,26 @@ export function field(label, { hint, suggestions, ...attributes }) {
 /** An option is a value, or `[value, label]`. */
 export function choice(label, options, { hint, value, ...attributes }) {
   const option = ([own, text = own]) => h("option", { value: own, selected: own === value }, text);
-  return labelled(label, h("select", attributes, options.map((each) => option([each].flat()))), hint);
+  return labelled(
+    label,
+    h(
+      "select",
+      attributes,
+      options.map((each) => option([each].flat())),
+    ),
+    hint,
+  );
 }
 
 export const tick = (label, attributes) => h("label.tick", h("input", { type: "checkbox", ...attributes }), label);
 
 export const values = (form) => Object.fromEntries(new FormData(form));
 
-export const items = (text) => text.split(/[,\n]/).map((item) => item.trim()).filter(Boolean);
+export const items = (text) =>
+  text
+    .split(/[,\n]/)
+    .map((item) => item.trim())
+    .filter(Boolean);
 
 /** A number if it reads as one, and otherwise the text, for the server to accept or explain. */
 export const numeric = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(text) : text);

@@ -7,7 +7,7 @@ const precise = { maximumSignificantDigits: 4, maximumFractionDigits: 0, roundin
 
 export const number = numbers(precise);
 export const signed = numbers({ ...precise, signDisplay: "exceptZero" });
-export const compact = numbers({ notation: "compact", maximumSignificantDigits: 6 });
+export const compact = numbers({ notation: "compact", maximumSignificantDigits: 12 });
 export const ratio = numbers({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 export const percent = numbers({ style: "percent", minimumFractionDigits: 1 });
 export const signedPercent = numbers({ style: "percent", minimumFractionDigits: 1, signDisplay: "exceptZero" });
@@ -29,11 +29,11 @@ const STEPS = {
   s: ["second", 60],
   min: ["minute", 60],
   h: ["hour", 24],
-  D: ["day", 14],
-  B: ["business day", 10],
-  W: ["week", 8],
+  D: ["day", 28],
+  B: ["business day", 20],
+  W: ["week", 13],
   SM: ["half month", 6],
-  M: ["month", 6],
+  M: ["month", 12],
   Q: ["quarter", 4],
   Y: ["year", 3],
 };

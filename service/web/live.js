@@ -50,7 +50,11 @@ export function button(label, work, kind = "plain") {
 export function form({ submit, work, beside }, ...fields) {
   const control = h("button.primary", submit);
   const element = h("form.stack", fields, h("div.actions", control, beside));
-  element.onsubmit = attempts(control, () => work(values(element), element), (shown) => element.append(shown));
+  element.onsubmit = attempts(
+    control,
+    () => work(values(element), element),
+    (shown) => element.append(shown),
+  );
   // A browser cannot point at a wrong value inside closed details.
   element.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
   return element;

@@ -13,7 +13,7 @@ import { chooser } from "./series.js";
 
 const MOST_POINTS = 2000;
 
-export const MEASURES = {
+const MEASURES = {
   sql: ["Quantile loss", ratio],
   mase: ["MASE", ratio],
   wape: ["WAPE", percent],
@@ -21,7 +21,12 @@ export const MEASURES = {
   coverage: ["80% coverage", percent],
 };
 
-const measureChoice = (label) => choice(label, Object.entries(MEASURES).map(([name, [title]]) => [name, title]), {});
+const measureChoice = (label) =>
+  choice(
+    label,
+    Object.entries(MEASURES).map(([name, [title]]) => [name, title]),
+    {},
+  );
 const chosen = (control) => control.querySelector("select").value;
 
 /** The measures that `own` has, each beside seasonal naive's where `naive(name)` gives one. */
@@ -37,10 +42,16 @@ function byStep({ by_step: steps }) {
   const drawn = live(async () => {
     const [title, format] = MEASURES[chosen(measure)];
     const line = (name, tone, key) => ({ name, tone, mark: "line", points: steps.map((row) => [row.step, row[key]]) });
-    const layers = [line("Seasonal naive", "dashed", `naive_${chosen(measure)}`), line("Model", "blue", chosen(measure))];
+    const layers = [
+      line("Seasonal naive", "dashed", `naive_${chosen(measure)}`),
+      line("Model", "blue", chosen(measure)),
+    ];
     return chart({
       label: `${title} by step ahead`,
-      axis: linear(steps.map((row) => row.step), { whole: true, margin: 0.02 }),
+      axis: linear(
+        steps.map((row) => row.step),
+        { whole: true, margin: 0.02 },
+      ),
       layers: layers.filter(({ points }) => points.some(([, value]) => value != null)),
       format,
       zero: true,
@@ -56,9 +67,15 @@ function byStep({ by_step: steps }) {
 export function judgement({ summary, ranking, forecasts }) {
   const { detail, pick } = chooser(async (series) => {
     const latest = new Map((await forecasts(series)).map((row) => [row.ds, row])); // of overlapping forecasts
-    const rows = [...latest.values()].slice(-MOST_POINTS);
+    const all = [...latest.values()];
+    const rows = all.slice(0, all.findLastIndex((row) => row.y != null) + 1).slice(-MOST_POINTS);
     const label = `Forecasts of ${series} beside its actuals`;
-    return card(series, rows.length ? fan(label, rows, { beside: ["seasonal_naive", "Seasonal naive"] }) : lead("It has no forecasts to judge."));
+    return card(
+      series,
+      rows.length
+        ? fan(label, rows, { beside: ["seasonal_naive", "Seasonal naive"] })
+        : lead("It has no forecasts to judge."),
+    );
   });
   const sort = measureChoice("Worst by");
   const columns = [
@@ -75,7 +92,11 @@ export function judgement({ summary, ranking, forecasts }) {
   const undefinedFor = Object.entries(summary.undefined).filter(([, series]) => series > 0);
   return [
     figures(headline(summary.overall, (name) => summary.overall[`naive_${name}`])),
-    notes(undefinedFor.map(([name, series]) => `${MEASURES[name][0]} is undefined for ${count(series, "series", "series")}.`)),
+    notes(
+      undefinedFor.map(
+        ([name, series]) => `${MEASURES[name][0]} is undefined for ${count(series, "series", "series")}.`,
+      ),
+    ),
     h("div.halves", card("By series", ranked), detail),
     byStep(summary),
   ];

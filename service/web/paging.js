@@ -37,5 +37,10 @@ export function paged({ source, render, limit = 15, search, controls, nothing = 
     list.reload();
   }
 
-  return h("div.stack.paged", (box || controls) && h("div.filters", box, h("div", { onchange: restart }, controls)), list, pager);
+  return h(
+    "div.stack.paged",
+    (box || controls) && h("div.filters", box, h("div", { onchange: restart }, controls)),
+    list,
+    pager,
+  );
 }

@@ -18,21 +18,47 @@ export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 
 export const more = (summary, ...children) => h("details", h("summary", summary), h("div.stack", children));
 
-export const notes = (lines) => lines.length > 0 && h("ul.notes", lines.map((line) => h("li", prose(line))));
+export const notes = (lines) =>
+  lines.length > 0 &&
+  h(
+    "ul.notes",
+    lines.map((line) => h("li", prose(line))),
+  );
 
 /** Rows of `[term, value]`. Those without a value are left out. */
 export const facts = (rows) =>
-  h("dl.facts", rows.map(([term, value]) => value && h("div", h("dt", term), h("dd", value))));
+  h(
+    "dl.facts",
+    rows.map(([term, value]) => value && h("div", h("dt", term), h("dd", value))),
+  );
 
 /** Headline figures, each `[label, value, remark]`. */
 export const figures = (rows) =>
-  h("dl.figures", rows.map(([label, value, remark]) => h("div", h("dt", label), h("dd", value), h("dd.muted", remark))));
+  h(
+    "dl.figures",
+    rows.map(([label, value, remark]) => h("div", h("dt", label), h("dd", value), h("dd.muted", remark))),
+  );
 
 /** A column is `[heading, cell of a row]`, with "text" as a third item unless it holds numbers. */
 export function table(columns, rows) {
-  const line = (tag, content) => h("tr", columns.map((column) => h(tag, { class: column[2] }, content(column))));
+  const line = (tag, content) =>
+    h(
+      "tr",
+      columns.map((column) => h(tag, { class: column[2] }, content(column))),
+    );
   const body = rows.map((row) => line("td", ([, cell]) => cell(row)));
-  return h("div.scroll", { tabindex: 0 }, h("table", h("thead", line("th", ([heading]) => heading)), h("tbody", body)));
+  return h(
+    "div.scroll",
+    { tabindex: 0 },
+    h(
+      "table",
+      h(
+        "thead",
+        line("th", ([heading]) => heading),
+      ),
+      h("tbody", body),
+    ),
+  );
 }
 
 export function baselineBadge({ beats_baseline: beats }) {

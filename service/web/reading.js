@@ -86,7 +86,13 @@ export function reading({ file, read, next, appending = false }) {
       result.reload();
     };
     const label = (value) => (control.tagName === "SELECT" && WORDS[value]) || value;
-    return control && h("div.actions", choices.map((value) => h("button", { onclick: pick(value) }, label(value))));
+    return (
+      control &&
+      h(
+        "div.actions",
+        choices.map((value) => h("button", { onclick: pick(value) }, label(value))),
+      )
+    );
   }
 
   const result = live(async () => {
@@ -101,7 +107,10 @@ export function reading({ file, read, next, appending = false }) {
     }
     if (given !== latest) return null;
     const names = [...report.time, ...report.id, ...report.target, ...Object.keys(report.covariates)];
-    fill(columns, names.slice(0, 100).map((value) => h("option", { value })));
+    fill(
+      columns,
+      names.slice(0, 100).map((value) => h("option", { value })),
+    );
     for (const name of ["time", "id", "target", "freq", "timezone", "sheet", "separator", "encoding"]) {
       options.elements[name].placeholder = listed([report[name] ?? []].flat());
     }
@@ -109,5 +118,9 @@ export function reading({ file, read, next, appending = false }) {
     return account(report);
   });
 
-  return h("div.halves", card({ heading: "How it was read", beside: h("span.muted", file.name) }, result, corrections), sequel);
+  return h(
+    "div.halves",
+    card({ heading: "How it was read", beside: h("span.muted", file.name) }, result, corrections),
+    sequel,
+  );
 }

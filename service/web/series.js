@@ -1,6 +1,6 @@
 // Finding one series among many.
 
-import { chooseSeries, chosenSeries } from "./address.js";
+import { addressOf, chooseSeries, chosenSeries } from "./address.js";
 import { at, get } from "./api.js";
 import { h } from "./dom.js";
 import { choice } from "./fields.js";
@@ -25,7 +25,12 @@ export function chooser(render) {
       choose(id);
       detail.scrollIntoView({ block: "nearest" });
     };
-    return h("button.series", { value: id, title: id, "aria-current": id === series && "true", onclick }, h("span", id), beside);
+    return h(
+      "button.series",
+      { value: id, title: id, "aria-current": id === series && "true", onclick },
+      h("span", id),
+      beside,
+    );
   };
   return { detail, pick };
 }
@@ -36,7 +41,7 @@ export async function latestBacktest(path) {
 }
 
 /** A searchable list, worst first where a backtest can tell, beside what `render(series)` shows of the chosen one. */
-export async function withSeries({ path, dataset }, render, ...aside) {
+export async function withSeries({ model, path, dataset }, render, ...aside) {
   const { detail, pick } = chooser(render);
   const { finished } = await latestBacktest(path);
   const orders = new Map([
@@ -51,7 +56,16 @@ export async function withSeries({ path, dataset }, render, ...aside) {
     search: "Search series",
     controls: order,
     limit: 10,
-    render: (items) => h("ul.list", items.map((item) => h("li", pick(item.unique_id, error(item))))),
+    render: (items) =>
+      h(
+        "ul.list",
+        items.map((item) => h("li", pick(item.unique_id, error(item)))),
+      ),
   });
-  return h("div.explorer", card(null, list), detail, aside);
+  const invitation = h(
+    "small",
+    h("a", { href: addressOf(model.name, "backtest") }, "A backtest"),
+    " puts the worst first.",
+  );
+  return h("div.explorer", card(null, list, !finished && dataset.series > 1 && invitation), detail, aside);
 }

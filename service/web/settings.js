@@ -84,7 +84,11 @@ export function settingsFields(data, settings) {
   ];
 }
 
-const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 function events(text) {
   const found = new Map();

@@ -15,7 +15,11 @@ function start(path, reload) {
   const work = ({ windows, step }) =>
     post(`${path}/backtests`, { windows: numeric(windows) || null, step: numeric(step) || null }).then(reload);
   const amount = (label, name, placeholder) => field(label, { name, placeholder, type: "number", min: 1 });
-  const element = form({ submit: "Run a backtest", work }, amount("Windows", "windows", "Up to 5"), amount("Steps apart", "step", "The horizon"));
+  const element = form(
+    { submit: "Run a backtest", work },
+    amount("Windows", "windows", "Up to 5"),
+    amount("Steps apart", "step", "The horizon"),
+  );
   element.classList.add("inline");
   const text = "Trains the same settings on earlier rows only, and forecasts what followed, beside seasonal naive.";
   return card("Can I trust it?", lead(text), element);
@@ -40,10 +44,13 @@ export default function backtest({ model, path }) {
   return live(async (reload) => {
     const { latest, finished } = await latestBacktest(path);
     const [job, cancel] = [`jobs/${latest?.id}`, () => post(`${job}/cancel`)];
+    const shown = finished && (await results(finished, model));
     return [
-      isActive(latest) ? progress({ title: "Backtest", path: job, work: latest, cancel, done: reload }) : start(path, reload),
+      isActive(latest)
+        ? progress({ title: "Backtest", path: job, work: latest, cancel, done: reload })
+        : start(path, reload),
       latest?.status === "failed" && failure(`The last backtest failed: ${latest.error}`),
-      finished && (await results(finished, model)),
+      shown,
     ];
   });
 }

@@ -44,14 +44,22 @@ function plot({ entries, basis }, size) {
   const layers = BACKBONES.flatMap((name, index) => {
     const [own, tone] = [scored.filter((entry) => entry.architecture === name), TONES[index]];
     const spreads = own.map(({ used, sql, sql_spread: spread }) => [used, sql - spread, sql + spread]);
-    return own.length ? [{ mark: "spread", tone, points: spreads }, { name, mark: "dots", tone, points: points(own) }] : [];
+    return own.length
+      ? [
+          { mark: "spread", tone, points: spreads },
+          { name, mark: "dots", tone, points: points(own) },
+        ]
+      : [];
   });
   const front = { name: "Pareto front", mark: "line", tone: "dashed", points: points(scored.filter((e) => e.pareto)) };
   return (
     scored.length > 0 &&
     chart({
       label: "Error against memory",
-      axis: logarithmic(scored.map((entry) => entry.used), size),
+      axis: logarithmic(
+        scored.map((entry) => entry.used),
+        size,
+      ),
       layers: [front, ...layers],
       format: ratio,
       height: 300,

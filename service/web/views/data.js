@@ -14,7 +14,10 @@ function addition(path, file, reload) {
   const append = (options) => post(path, file, { ...options, idempotency_key: options.mode === "add" ? once : null });
   const next = (report, options) => {
     const cells = ["added", "changed", "removed"].map((change) => [`Cells ${change}`, number(report[change])]);
-    return card("What it changes", form({ submit: "Add to the dataset", work: () => append(options).then(reload) }, facts(cells)));
+    return card(
+      "What it changes",
+      form({ submit: "Add to the dataset", work: () => append(options).then(reload) }, facts(cells)),
+    );
   };
   return reading({ file, read: (options) => append({ ...options, dry_run: true }), next, appending: true });
 }
@@ -24,12 +27,17 @@ export default async function data({ dataset, path, version, reload }) {
   const chosen = h("div");
   const downloads = [
     download("Download the rows", dataset.name, observations),
-    version?.settings.known.length > 0 && download("Template of future rows", `${dataset.name}-future`, `${path}/future`),
+    version?.settings.known.length > 0 &&
+      download("Template of future rows", `${dataset.name}-future`, `${path}/future`),
   ];
   return [
     h(
       "div.halves",
-      card("Stored", facts([...extent(dataset), ["Last changed", moment(dataset.updated_at)]]), h("div.actions", downloads)),
+      card(
+        "Stored",
+        facts([...extent(dataset), ["Last changed", moment(dataset.updated_at)]]),
+        h("div.actions", downloads),
+      ),
       card(
         "More rows",
         lead("New values, corrections, or the future of known columns. Forecasts follow at once, without training."),

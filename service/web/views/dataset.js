@@ -27,7 +27,7 @@ export default async function datasetView({ name, reload }) {
   }
 
   const fields = [nameField("Name", dataset.models.length ? "" : name), settingsFields(dataset, suggested(dataset))];
-  const users = dataset.models.map((model) => h("a.badge.plain", { href: addressOf(model) }, model));
+  const users = dataset.models.map((model) => h("a.badge.plain", { href: addressOf(model) }, `Model ${model}`));
   return [
     h("div.title", h("h1", name), users, h("span.end", button("Delete dataset", discard))),
     await data({ dataset, reload }),

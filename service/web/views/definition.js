@@ -24,8 +24,11 @@ export default function definition({ model, dataset, path }) {
     go("#/");
   }
 
-  const fields = form({ submit: "Save and train", work, beside: button("Delete model", discard) }, settingsFields(dataset, model));
+  const fields = form(
+    { submit: "Save and train", work, beside: button("Delete model", discard) },
+    settingsFields(dataset, model),
+  );
   const planned = live(async () => memoryReport((await post("plan", settings())).memory, dataset.series));
   fields.onchange = planned.reload;
-  return h("div.aside", card("Settings", fields), card("Memory, as planned", planned));
+  return h("div.aside.narrow", card("Settings", fields), card("Memory, as planned", planned));
 }

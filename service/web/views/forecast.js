@@ -27,7 +27,7 @@ function receptiveField(past, { receptive_field: steps, receptive_field_span: sp
 export default async function forecast(context) {
   const { model, version, dataset, path } = context;
   const { horizon } = version.blueprint;
-  const usual = Math.min(Math.max(4 * horizon, 2 * (model.memory.receptive_field ?? 0), 60), MOST_STEPS);
+  const usual = Math.min(Math.max(4 * horizon, (model.memory.receptive_field ?? 0) + horizon, 60), MOST_STEPS);
   const spans = [...new Set([3 * horizon, usual, 5 * usual, MOST_STEPS])].filter((steps) => steps <= MOST_STEPS);
   let shown = usual;
 
@@ -56,7 +56,11 @@ export default async function forecast(context) {
   }
 
   const { scores } = model;
-  const held = scores && ["Held out", count(scores.windows, "window"), `of ${count(scores.series, "series", "series")}`];
+  const held = scores && [
+    "Held out",
+    count(scores.windows, "window"),
+    `of ${count(scores.series, "series", "series")}`,
+  ];
   return [
     await withSeries(context, panel, card("Memory", memoryReport(model.memory, dataset.series))),
     scores && figures([...headline(scores, (name) => scores.seasonal_naive[name]), held]),

@@ -16,7 +16,10 @@ import { settingsFields, settingsOf, suggested } from "../settings.js";
 const isTaken = async (name) => (await exists(at("datasets", name))) || exists(at("models", name));
 
 async function freeName(file) {
-  const words = file.name.normalize().split(".")[0].match(/[\p{L}\p{N}_]+/gu) ?? ["data"];
+  const words = file.name
+    .normalize()
+    .split(".")[0]
+    .match(/[\p{L}\p{N}_]+/gu) ?? ["data"];
   const stem = [...words.join("-")].slice(0, 40).join("");
   for (let copy = 1; ; copy++) {
     const name = copy > 1 ? `${stem}-${copy}` : stem;
@@ -75,7 +78,11 @@ const listing = (title, path, columns, nothing) =>
 
 export default function home() {
   const chosen = h("div");
-  const take = (file) => fill(chosen, live(() => fromFile(file)));
+  const take = (file) =>
+    fill(
+      chosen,
+      live(() => fromFile(file)),
+    );
   const sample = async () => take(new File([await (await fetch("static/sales.csv")).blob()], "sales.csv"));
   return [
     h(

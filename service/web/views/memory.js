@@ -34,5 +34,15 @@ async function lookback(path) {
 export default function memory(context) {
   const { model, dataset, path } = context;
   const report = card("Memory", memoryReport(model.memory, dataset.series));
-  return [h("div.aside", card("Lookback", live(() => lookback(path))), report), comparison(context)];
+  return [
+    h(
+      "div.aside",
+      card(
+        "Lookback",
+        live(() => lookback(path)),
+      ),
+      report,
+    ),
+    comparison(context),
+  ];
 }

@@ -63,7 +63,11 @@ export default async function modelView({ name, tab, reload }) {
   const ended = () => (isEdited ? status.replaceChildren(button("The training has ended. Show it", reload)) : reload());
   const status = h("div", training(context, ended));
 
-  const summary = [architecture, `${count(horizon, step(dataset.freq).unit)} ahead`, count(dataset.series, "series", "series")];
+  const summary = [
+    architecture,
+    `${count(horizon, step(dataset.freq).unit)} ahead`,
+    count(dataset.series, "series", "series"),
+  ];
   return [
     h(
       "div.title",

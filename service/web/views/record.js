@@ -12,7 +12,11 @@ import { judgement } from "../measures.js";
 import { card, empty, lead, table } from "../parts.js";
 
 const MOST_ANOMALIES = 50;
-const COVERAGES = [["0.98", "98% interval"], ["0.95", "95% interval"], ["0.8", "80% interval"]];
+const COVERAGES = [
+  ["0.98", "98% interval"],
+  ["0.95", "95% interval"],
+  ["0.8", "80% interval"],
+];
 
 function anomalies({ model, path }) {
   const columns = [
@@ -40,7 +44,11 @@ export default async function record(context) {
   const summary = await get(`${path}/accuracy`);
   if (!summary.overall.values) {
     const link = h("a", { href: addressOf(model.name, "data") }, "Add rows");
-    return empty("Nothing to judge yet", "Forecasts are kept as they were issued, and scored as their actuals arrive.", link);
+    return empty(
+      "Nothing to judge yet",
+      "Forecasts are kept as they were issued, and scored as their actuals arrive.",
+      link,
+    );
   }
   const forecasts = (series) => get(`${path}/issued`, { series, quantiles: QUANTILES });
   return [

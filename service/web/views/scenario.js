@@ -30,7 +30,7 @@ function changeFields({ known, horizon }) {
     "fieldset.change",
     choice("Column", known, { name: "column" }),
     choice("Change", OPERATIONS, { name: "operation" }),
-    field("Value", { name: "amount", required: true }),
+    field("Value", { name: "amount", required: true, pattern: ".*\\S.*" }),
     field("From step", steps("first", 1)),
     field("To step", steps("last", horizon)),
     h("button.quiet", { type: "button", onclick: () => fields.remove() }, "Remove"),
@@ -41,7 +41,8 @@ function changeFields({ known, horizon }) {
 function changeOf(fields, { covariates }) {
   const [column, operation, text, first, last] = [...fields.elements].map((control) => control.value);
   const amount = covariates[column] === "number" ? numeric(text) : text;
-  if (operation !== "set" && typeof amount !== "number") throw new Error(`“${column}” can only be set to “${text}”.`);
+  if (operation !== "set" && typeof amount !== "number")
+    throw new Error("Only numbers can be added or changed by a percentage.");
   if (Number(first) > Number(last)) throw new Error("A change cannot end before it starts.");
   const steps = Array.from({ length: last - first + 1 }, (_, index) => Number(first) + index);
   return { column, steps, ...(operation === "percent" ? { multiply: 1 + amount / 100 } : { [operation]: amount }) };
@@ -64,7 +65,7 @@ async function outcome({ model, version, path }, series, changes) {
     figures([
       ["Base", number(base), "summed over the horizon"],
       ["Scenario", number(sum("mean")), "summed over the horizon"],
-      ["Difference", signed(difference), base && signedPercent(difference / Math.abs(base))],
+      ["Difference", signed(difference), base ? signedPercent(difference / Math.abs(base)) : null],
     ]),
   ];
 }
@@ -83,7 +84,14 @@ export default async function scenario(context) {
   };
   const prompt = empty("Describe a change", "The scenario appears here, beside the base forecast. Nothing is stored.");
   const panel = (series) => (result = live(async () => (changes ? outcome(context, series, changes) : prompt)));
-  const another = h("button", { type: "button", onclick: () => list.append(changeFields(version.blueprint)) }, "Add a change");
+  const another = h(
+    "button",
+    { type: "button", onclick: () => list.append(changeFields(version.blueprint)) },
+    "Add a change",
+  );
   const caution = lead("The model knows only how a column went with the target in the past.");
-  return [card("What if", caution, form({ submit: "Compare", work, beside: another }, list)), await withSeries(context, panel)];
+  return [
+    card("What if", caution, form({ submit: "Compare", work, beside: another }, list)),
+    await withSeries(context, panel),
+  ];
 }

@@ -6,7 +6,10 @@ import { button, form } from "../live.js";
 import { paged } from "../paging.js";
 import { badge, card, facts, lead, table } from "../parts.js";
 
-const TRIGGERS = [["cron", "By the clock"], ["after_rows", "After new values"]];
+const TRIGGERS = [
+  ["cron", "By the clock"],
+  ["after_rows", "After new values"],
+];
 const TONES = { promoted: "good", failed: "bad", rejected: "bad", queued: "busy", running: "busy" };
 
 const RUNS = [
@@ -27,7 +30,13 @@ function timing(schedule, save) {
     ),
     after_rows: h(
       "fieldset",
-      field("New values, over all series", { name: "after_rows", value: schedule?.after_rows, type: "number", min: 1, required: true }),
+      field("New values, over all series", {
+        name: "after_rows",
+        value: schedule?.after_rows,
+        type: "number",
+        min: 1,
+        required: true,
+      }),
     ),
   };
   const show = (trigger) => Object.entries(groups).forEach(([name, group]) => (group.disabled = name !== trigger));
@@ -44,7 +53,7 @@ export default function scheduleView({ model: { schedule }, path, reload }) {
   const standing = schedule && [
     facts([
       ["Next run", schedule.paused ? "Paused" : moment(schedule.next_run)],
-      ["New values since the last training", number(schedule.new_rows)],
+      ["New values", number(schedule.new_rows)],
     ]),
     h(
       "div.actions",
@@ -53,10 +62,19 @@ export default function scheduleView({ model: { schedule }, path, reload }) {
       act("Remove", () => remove(own)),
     ),
   ];
-  const text = "Forecasts follow new rows by themselves. Retraining renews the weights, and a worse version is rejected.";
-  const runs = paged({ source: () => [`${path}/runs`], render: (items) => table(RUNS, items), nothing: "No runs yet." });
+  const text =
+    "Forecasts follow new rows by themselves. Retraining renews the weights, and a worse version is rejected.";
+  const runs = paged({
+    source: () => [`${path}/runs`],
+    render: (items) => table(RUNS, items),
+    nothing: "No runs yet.",
+  });
   return [
-    h("div.halves", card("Schedule", lead(text), timing(schedule, save)), card("Status", standing ?? lead("There is no schedule."))),
+    h(
+      "div.halves",
+      card("Schedule", lead(text), timing(schedule, save)),
+      card("Status", standing ?? lead("There is no schedule.")),
+    ),
     card("Runs", runs),
   ];
 }

@@ -12,9 +12,14 @@ import { card, lead, table } from "../parts.js";
 
 async function copy(place, link) {
   const status = h("small", { role: "status" }, "Copy it from the box.");
-  fill(place, field("Link", { value: link, readonly: true }), status).querySelector("input").select();
+  fill(place, field("Link", { value: link, readonly: true }), status)
+    .querySelector("input")
+    .select();
   // Browsers have no clipboard for a page on plain HTTP from another machine, and may deny it.
-  await navigator.clipboard?.writeText(link).then(() => fill(status, "Copied."), () => {});
+  await navigator.clipboard?.writeText(link).then(
+    () => fill(status, "Copied."),
+    () => {},
+  );
 }
 
 function links(path) {
@@ -39,23 +44,31 @@ function links(path) {
 export default function share({ model, path }) {
   const [shown, made] = [h("div.stack"), key() && links(path)];
 
-  async function work({ name, format, series, history }) {
-    const { token } = key() ? await post(`${path}/links`, { name, history: Boolean(history) }) : {};
+  async function work({ name, format, series, history, keyless }) {
+    const { token } = keyless ? await post(`${path}/links`, { name, history: Boolean(history) }) : {};
     await copy(shown, url(`${path}/${history ? "table" : "forecast"}`, { format, series, token }));
     made?.reload();
   }
 
   const text = key()
-    ? "Whoever has the link can read this model’s forecasts without a key, until it is revoked. It is shown once."
+    ? "Whoever has a link with a token can read all of this model’s series, until it is revoked. It is shown once."
     : "It always gives the latest forecast. This server has no keys, so the link needs none.";
   const fields = [
     h(
       "div.grid",
       key() && field("Made for", { name: "name", maxlength: 100 }),
-      choice("Format", [["csv", "CSV: Excel, Sheets, Power BI"], ["json", "JSON: Grafana"]], { name: "format" }),
+      choice(
+        "Format",
+        [
+          ["csv", "CSV, for sheets"],
+          ["json", "JSON, for Grafana"],
+        ],
+        { name: "format" },
+      ),
       field("Series", { name: "series", value: chosenSeries(), placeholder: "All" }),
     ),
     tick("With history, as one flat table", { name: "history", checked: true }),
+    key() && tick("With a token, so that it needs no key", { name: "keyless", checked: true }),
   ];
   const files = [
     download("Forecast", `${model.name}-forecast`, `${path}/forecast`),

@@ -8,12 +8,21 @@ import { badge, card, lead, more, notes, table } from "../parts.js";
 
 const MOST_ROWS = 500;
 const MOST_NAMED = 50;
-const PERIODS = [["", "Each step"], ["D", "Day"], ["W-MON", "Week from Monday"], ["MS", "Month"], ["QS", "Quarter"], ["YS", "Year"]];
+const PERIODS = [
+  ["", "Each step"],
+  ["D", "Day"],
+  ["W-MON", "Week from Monday"],
+  ["MS", "Month"],
+  ["QS", "Quarter"],
+  ["YS", "Year"],
+];
 
 function sums({ forecast: rows, skipped }) {
   const names = Object.keys(rows[0]);
   const columns = [
-    ...names.filter((name) => !["ds", "mean", "members", "left_out", "steps", "complete"].includes(name)).map((name) => [name, (row) => row[name], "text"]),
+    ...names
+      .filter((name) => !["ds", "mean", "members", "left_out", "steps", "complete"].includes(name))
+      .map((name) => [name, (row) => row[name], "text"]),
     ["Period", (row) => [period(row.ds), " ", !row.complete && badge(`only ${count(row.steps, "step")}`)], "text"],
     ["Mean", (row) => number(row.mean)],
     ["Series", (row) => number(row.members)],
@@ -23,7 +32,8 @@ function sums({ forecast: rows, skipped }) {
   return [
     skipped.length > 0 && more(`${count(skipped.length, "series", "series")} left out`, notes(reasons)),
     table(columns, rows.slice(0, MOST_ROWS)),
-    rows.length > MOST_ROWS && lead(`These are the first ${MOST_ROWS} of ${number(rows.length)} rows. The download has all.`),
+    rows.length > MOST_ROWS &&
+      lead(`These are the first ${MOST_ROWS} of ${number(rows.length)} rows. The download has all.`),
   ];
 }
 
@@ -33,7 +43,14 @@ export default async function totals({ model, dataset, path }) {
     "form.actions.wide",
     { onchange: () => result.reload() },
     choice("Period", PERIODS, { name: "period" }),
-    h("fieldset", h("legend", "Split by"), h("div.actions", ids.map(([value, label]) => tick(label, { name: "by", value })))),
+    h(
+      "fieldset",
+      h("legend", "Split by"),
+      h(
+        "div.actions",
+        ids.map(([value, label]) => tick(label, { name: "by", value })),
+      ),
+    ),
   );
   const result = live(async () => {
     const query = { by: new FormData(grouping).getAll("by"), period: grouping.elements.period.value };
