@@ -1,6 +1,7 @@
 """JSON and JSON Lines -> a table."""
 
-from itertools import chain
+from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic_core import from_json, to_json
 from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit, quoted
-from tempocast.service.ingest.kinds import Kind, kind_of
+from tempocast.service.ingest.kinds import Kind, kind_of, may_be_time
 from tempocast.service.ingest.layout import TARGET, TIME
 from tempocast.service.ingest.names import plain
 from tempocast.service.ingest.payload import Payload
@@ -52,11 +53,11 @@ def read_document(document: Any, context: Context) -> Table | Sheet:
         table = _from_rows([dict(zip(names, _listed(row), strict=False)) for row in document["data"]], context)
         index = _listed(document.get("index"))
         return Table(_JSON, {"index": _cells(index)} | table.columns) if len(index) == len(table) else table
-    if values and all(kind_of(key) is Kind.TIME or (key.isdecimal() and len(key) >= 9) for key in document):
+    if values and _is_times(document):
         rows = [{TIME: key} | (row if isinstance(row, dict) else {TARGET: row}) for key, row in document.items()]
         return _from_rows(rows, context)
     if values and all(isinstance(part, dict) for part in values):
-        if all(key.isdecimal() and len(key) < 9 for key in document) and Kind.TIME not in map(kind_of, values[0]):
+        if all(map(str.isdecimal, document)) and not _is_times(values[0]):
             return _from_rows(values, context)
         keys = dict.fromkeys(chain.from_iterable(values))
         rows = [{"index": key} | {name: cells[key] for name, cells in document.items() if key in cells} for key in keys]
@@ -68,18 +69,50 @@ def _unwrapped(document: Any, context: Context, depth: int = 0) -> Any:
     """The one part of an envelope that holds a table."""
     if isinstance(document, list) and list(map(type, document)) == [dict, list] and _is_table(document[1]):
         document = document[1]  # a page of rows after its description
+    if isinstance(document, dict) and {"dimension", "value"} <= document.keys():
+        return _from_cube(document)
     if not isinstance(document, dict) or "columns" in document or depth == _DEEPEST:
         return document
     parts = [name for name, part in document.items() if _is_table(part) and name != "schema"]
     if context.options.sheet in parts:
         parts = [context.options.sheet]
     if len(parts) > 1:
+        if _are_series([document[name] for name in parts]):
+            return [{"series": name, "rows": document[name]} for name in parts]
         if not any(isinstance(document[name], list) or _is_table(document[name], timed=False) for name in parts):
             return document  # a column for each series, keyed by time
+        sizes = {name: len(to_json(document[name])) for name in parts}  # the small ones describe the large one
+        parts = [name for name in parts if sizes[name] * 10 > max(sizes.values())]
+    if len(parts) > 1:
         raise IngestError(f"Choose one of the tables {quoted(parts)} with sheet.", option="sheet", choices=parts)
     if parts and (others := [name for name in document if name != parts[0]]):
         context.leave_out(f"keys {quoted(others)}", f"the table is under {quoted(parts)}")
     return _unwrapped(document[parts[0]], context, depth + 1) if parts else document
+
+
+def _from_cube(cube: dict[str, Any]) -> dict[str, list[Any]]:
+    """JSON-stat has a value for each combination of its dimensions, of which the last runs fastest."""
+    try:
+        values, order = cube["value"], cube if "id" in cube else cube["dimension"]
+        values = {int(at): value for at, value in (values.items() if isinstance(values, dict) else enumerate(values))}
+        columns = {"value": list(values.values())}
+        for name, places in zip(order["id"], np.unravel_index(list(values), order["size"]), strict=True):
+            category = cube["dimension"][name]["category"]
+            index = category.get("index") or list(category["label"])
+            codes = sorted(index, key=index.get) if isinstance(index, dict) else index
+            columns[str(name)] = [codes[place] for place in places]
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise IngestError("The JSON-stat dimensions do not fit the values. Download the table again.") from error
+    return columns
+
+
+def _are_series(parts: list[Any]) -> bool:
+    """Lists of rows that all have the same keys."""
+    return all(isinstance(part, list) and isinstance(part[0], dict) and [*part[0]] == [*parts[0][0]] for part in parts)
+
+
+def _is_times(keys: Iterable[str]) -> bool:
+    return all(may_be_time(key) or (key.isdecimal() and len(key) >= 9) for key in keys)
 
 
 def _is_table(part: Any, timed: bool = True, depth: int = 0) -> bool:
@@ -88,7 +121,7 @@ def _is_table(part: Any, timed: bool = True, depth: int = 0) -> bool:
     if not isinstance(part, dict) or not part or depth == _DEEPEST:
         return False
     nested = (isinstance(inner, list) or _is_table(inner, timed, depth + 1) for inner in part.values())
-    return (timed and kind_of(next(iter(part))) is Kind.TIME) or any(nested)
+    return (timed and _is_times(islice(part, 3))) or any(nested)
 
 
 def _from_rows(rows: list[Any], context: Context) -> Table:
@@ -100,7 +133,7 @@ def _from_rows(rows: list[Any], context: Context) -> Table:
         parts = [(_listed(row.pop(nested[0], None)), row) for row in rows]  # each series with its rows inside
         repeated = sum(len(inner) * len(to_json(row)) for inner, row in parts)
         check_limit(repeated, context.limits, "max_document_bytes", "bytes for the cells of all rows")
-        rows = [row | (each if isinstance(each, dict) else {nested[0]: each}) for inner, row in parts for each in inner]
+        rows = [row | _as_row(each) for inner, row in parts for each in inner]
     if rows and any(isinstance(value, dict) for value in rows[0].values()):
         rows = [_flattened(row) for row in rows]
     names = dict.fromkeys(chain.from_iterable(rows))
@@ -136,6 +169,11 @@ def _from_lists(rows: list[Any]) -> Sheet:
         if not isinstance(row, list) or len(row) != width:
             raise IngestError(f"Row {number} is not a list of {width} values like the first.", line=number)
     return Sheet(_JSON, [_cells(list(column)) for column in zip(*rows, strict=True)])
+
+
+def _as_row(value: Any) -> dict[str, Any]:
+    """Inside a series, a row may be a pair of a time and a value."""
+    return value if isinstance(value, dict) else dict(zip(("time", "value"), _listed(value), strict=False))
 
 
 def _flattened(row: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,9 @@ def with_header(sheet: Sheet, context: Context) -> Table:
         raise IngestError("The file is empty. Send a table with a column of times and a column of values.")
     header, start = top.locate(context)
     names, annotations = top.names(header, start)
+    if sheet.origin.separator == " " and sheet.fields is not None and header >= 0 and not names_time(names[0]):
+        unnamed = np.median(sheet.fields[start:]) == sheet.fields[header] + 1  # as R writes a table's row names
+        names, sheet = (["", *names[:-1]], replace(sheet, fields=None)) if unnamed else (names, sheet)
     data = (cells.select(slice(start, None)) for cells in sheet.columns)
     columns = dict(zip(unique_names(names, sheet.origin), data, strict=True))
     for rows, reason in ((range(header), "above the header"), (range(header + 1, start), "above the data")):
@@ -145,7 +148,8 @@ class _Top:
         numbers = [[row for row, kinds in enumerate(self.kinds) if kinds[column] is Kind.NUMBER] for column in columns]
         timed = max(map(len, times)) * 3 > max(map(len, numbers))
         found = times if timed else numbers
-        anchor = max(columns, key=lambda column: len(found[column]))
+        most = max(map(len, found)) - (not timed)  # a column's name may be a number too
+        anchor = next(column for column in columns if len(found[column]) >= max(most, any(found)))
         return anchor, found[anchor], timed
 
     def _first_run(self, matches: set[int], numeric: list[int], enough: int) -> int:

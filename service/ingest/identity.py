@@ -91,7 +91,7 @@ def _may_be_id(name: str, kind: Kind, body: Body, stacked: bool) -> bool:
     if phrase(name) in TARGET or not DRIVER.isdisjoint(said) or len(body.stamps.wall) > 0.85 * len(body.table):
         return False
     sample = body.table.columns[name].sample(50)
-    return stacked or all(text.isdecimal() or kind_of(text) is not Kind.NUMBER for text in sample)
+    return stacked or all(text.isalnum() or kind_of(text) is not Kind.NUMBER for text in sample)
 
 
 def _spans_all_times(codes: Codes, count: int, body: Body) -> bool:

@@ -13,6 +13,9 @@ from tempocast.service.ingest.shapes import shape_of
 from tempocast.service.ingest.time_forms import time_form
 from tempocast.service.ingest.vocabulary import MONTHS
 
+CLOCK = re.compile(
+    r"\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.00)( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?"
+)
 _YEAR = re.compile(r"(1[5-9]|2[01])\d\d")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])([0-3]\d(\d\d){0,3})?|(1[89]|20)\d\d\.(0\d?|1[012]?)")
 _DAY_NUMBER = re.compile(r"[2-5]\d{4}")

@@ -38,6 +38,7 @@ class Layout(BaseModel):
     date_order: DateOrder | None = None  # as the file settled it
     decimal: Decimal | None = None
     separator: str | None = None
+    encoding: str | None = None  # unless Unicode; a few more rows are too little to tell it by
     constants: dict[str, str] = {}  # columns left out for having one value, which more rows may not change
     sole_id: str | None = None  # the series that rows without an id belong to
     lone_position: int | None = None  # while there is one time only, and the frequency is a guess

@@ -32,6 +32,8 @@ def account_for(table: Table, time: str, timed: Mask, context: Context) -> int:
         mistyped = kind_of(label) is Kind.TIME or re.fullmatch(r"\d[\d\W]{3,}" + r".{0,20}" * bool(numbers), label)
         could_be_id = label and first != label and numbers  # and an id may read like a note
         note = first in (label, *strange) and (NOTE_MARK.search(first) if could_be_id else is_note(first))
+        if not label and row > data[-1] and set(cells.values()) == {"0"} and not context.appending:
+            numbers = []  # a formula that was filled further down than the data
         like_data = numbers or (label and (len(strange) < len(texts) or (cells and context.appending)))
         if mistyped or table.origin.format in ("json", "parquet"):
             raise table.bad_cell(time, row, NOT_A_TIME)
@@ -67,10 +69,11 @@ def _written(table: Table, rows: Codes) -> Iterator[tuple[int, dict[str, str]]]:
 
 
 def sums_up(table: Table, names: list[str], timed: Mask, row: int, context: Context) -> bool:
-    """A spreadsheet's row of sums often has no label."""
+    """A spreadsheet's row of sums often has no label. Distinct visitors do not add up, but dwarf each day's."""
     if not names or timed.sum() < 2:
         return False
     table, names, place = table.select(timed | (np.arange(len(timed)) == row)), names[-3:], int(timed[:row].sum())
     reader = NumberReader(table, names, replace(context, notes=[]))
     columns = (table.columns[name].spread(reader.read(name)) for name in names)
-    return any(np.isclose(np.nansum(each), 2 * each[place], rtol=1e-3, atol=0) for each in columns)
+    sums = [(each[place], np.nansum(each) - each[place], np.sort(np.nan_to_num(each))[-2]) for each in columns]
+    return any(np.isclose(own, total, rtol=2e-3, atol=0) or 0 < 3 * most < own < total for own, total, most in sums)

@@ -7,7 +7,8 @@ from functools import lru_cache
 from tempocast.service.ingest.options import Decimal
 
 _MISSING = re.compile(
-    r"[-–—−.…:*/?_×#]*|n[./]?[ad]\.?|#?n/a|<na>|nan|nat|null|none|nil|missing|no data|\\n|\(na\)|k\.? ?a\.?"
+    r"[-–—−.…:*/?_×#]*|n[./]?[ad]\.?|#?n/a|n/e|<na>|nan|nat|null|none|nil|\\n|\(na\)|k\.? ?a\.?"
+    r"|missing|no data|not available|unavailable|unknown|suppressed"
     r"|[xmf]|\[[a-z]\]|\([a-z]\)|: ?[a-z@]{1,3}|#[a-z/9]+[!?]|#nv",
     re.IGNORECASE,
 )
@@ -18,14 +19,15 @@ _CURRENCY = (
     r"|kr\.?|zł|Kč|Ft|Fr\.|Rs\.?)"
 )
 _ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
+_UNIT = r"[%‰]|°[CF]?|℃|kg|lbs?|mm|cm|km(?:/h)?|m/s|mph|m³|hPa|[kMG]Wh?|[KMGT]i?B| (?:ms|pcs|W)"
 _MINUS = "-−–▲△"
 _SPACERS = " '’\u00a0\u202f\u2009"
 _FLAG = r"[*†‡#]+|\s[bcdefnprsuz]{1,3}|\s?[pPrReE]|\s[A-F]|\s?\([A-Za-z]{1,2}\)|\s?\[[A-Za-z]{1,2}\]|\s[)\]*]"
 _NUMBER = re.compile(
     rf"\s*(?P<before>[{_MINUS}+(]?\s*(?:{_CURRENCY}\s*)?[{_MINUS}+(]?)\s*"
     rf"(?P<digits>(?:9{{1,3}}(?:[{_SPACERS}]999)+(?:[.,]9+)?|[.,]?9[9.,]*))(?P<exponent>[eE][-+]?9{{1,3}})?"
-    rf"(?P<scale>[kKMB](?![A-Za-z]))?"
-    rf"(?P<after>\)?(?:\s*(?:{_CURRENCY}|[%‰]|°[CF]?|℃|kg|mm|cm|km/h|m/s|mph|hPa|[kMG]Wh?))?[-)]?)(?P<flag>{_FLAG})?\s*"
+    rf"(?P<scale>[kKMB](?![A-Za-z]))?(?:[.,][-–])?"
+    rf"(?P<after>\)?(?:\s*(?:{_CURRENCY}|{_UNIT}))?[-)]?)(?P<flag>{_FLAG})?\s*"
 )
 _VALID: dict[Decimal, re.Pattern[str]] = {
     "point": re.compile(r"(?:9*|9{1,3}(?:,999)+|9{1,2}(?:,99)+,999)(?:\.9*)?"),

@@ -99,6 +99,9 @@ class NumberReader:
                 raise self._bad(name, int(group.rows[bounds][0]), _NOT_A_NUMBER)
             elif (value := worded_value(group.shape)) is not None:
                 values[group.rows] = value
+            elif group.shape.strip() in ("T", "Tr", "Trace"):
+                values[group.rows] = 0
+                self.context.notes.append(f"'{group.shape}' in '{name}' was read as a trace, which is zero.")
             elif not is_missing(group.shape):
                 raise self._bad(name, int(group.rows[0]), _NOT_A_NUMBER)
         mark = self._mark(name, groups)

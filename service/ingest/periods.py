@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from tempocast.service.ingest.cells import Cells, stacked
 from tempocast.service.ingest.codes import Codes, narrowed
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
-from tempocast.service.ingest.kinds import Kind, is_month, kind_of, kind_of_most, period_columns
+from tempocast.service.ingest.kinds import CLOCK, Kind, is_month, kind_of, kind_of_most, may_be_time, period_columns
 from tempocast.service.ingest.margins import sums_up
 from tempocast.service.ingest.names import is_unnamed
 from tempocast.service.ingest.table import Table
@@ -20,10 +21,10 @@ PERIOD, VALUE = "time in the header", "value"
 
 def stack_periods(table: Table, context: Context) -> Table | None:
     """Nothing if the table has another shape."""
-    periods = _period_columns(table, context)
-    if not periods:
+    times = _period_columns(table, context)
+    if not times:
         return None
-    names = list(table.columns)
+    names, periods = list(table.columns), list(times)
     labels = names[: names.index(periods[0])]
     for name in sorted(set(names) - set(labels) - set(periods), key=names.index):
         if kind_of_most(table.columns[name].sample()) is Kind.TEXT and not (TOTAL.match(name) or is_unnamed(name)):
@@ -35,7 +36,7 @@ def stack_periods(table: Table, context: Context) -> Table | None:
     check_limit(height * count, context.limits, "max_cells", "cells")
     rows = np.tile(narrowed(np.arange(height), height), count)
     columns = {name: _repeated(table.columns[name], rows) for name in labels if name != VALUE}
-    columns[PERIOD] = Cells(Cells.of(periods).texts, np.repeat(narrowed(np.arange(count), count), height))
+    columns[PERIOD] = Cells(Cells.of(list(times.values())).texts, np.repeat(narrowed(np.arange(count), count), height))
     columns[VALUE] = stacked([table.columns[name] for name in periods])
     line = table.line
     return replace(
@@ -46,19 +47,32 @@ def stack_periods(table: Table, context: Context) -> Table | None:
     )
 
 
-def _period_columns(table: Table, context: Context) -> list[str]:
+def _period_columns(table: Table, context: Context) -> dict[str, str]:
+    """Their names, each with the time in it."""
     names = list(table.columns)
-    within_year = [name for name in names if is_month(name) or re.fullmatch("Q[1-4]", name)]
-    periods = [names[column] for column in period_columns(names)]
-    if len(within_year) >= 4:
-        return within_year
+    if context.extended and context.extended.shape != "column_per_period":
+        return {}
+    parts = [name for name in names if is_month(name) or re.fullmatch("Q[1-4]", name) or CLOCK.fullmatch(name)]
+    periods = {names[column]: names[column] for column in period_columns(names)} or _after_a_prefix(names)
+    if len(parts) >= 4 or (context.extended and not periods):
+        return {name: name for name in parts}
     if context.extended:
-        return (periods or within_year) if context.extended.shape == "column_per_period" else []
+        return periods
     if len(periods) < 2 or context.given.time in names:
-        return []
-    # Beside a column of times, names such as 2001 and 2002 are those of series.
-    dated = any(kind_of_most(table.columns[name].sample(20)) is Kind.TIME for name in names[: names.index(periods[0])])
-    return [] if dated and all(kind_of(name) is Kind.NUMBER for name in periods) else periods
+        return {}
+    # Beside a column of times, names such as 2001 and "Store 2002" are those of series.
+    labels = [table.columns[name].sample(20) for name in names[: names.index(next(iter(periods)))]]
+    if any(name != time for name, time in periods.items()):
+        return {} if any(sample and all(map(may_be_time, sample)) for sample in labels) else periods
+    dated = Kind.TIME in map(kind_of_most, labels)
+    return {} if dated and all(kind_of(name) is Kind.NUMBER for name in periods) else periods
+
+
+def _after_a_prefix(names: list[str]) -> dict[str, str]:
+    """Such as X2021 or "Index 2021M01", where all have the same words first."""
+    matches = (re.fullmatch(r"(.*\D)((?:19|20)\d\d(?:\D.{0,9})?)", name) for name in names)
+    timed = [match for match in matches if match and may_be_time(match[2])]
+    return {match[0]: match[2] for match in timed} if len({match[1] for match in timed}) == 1 else {}
 
 
 def _without_notes(table: Table, labels: list[str], periods: list[str], context: Context) -> Table:
@@ -68,8 +82,15 @@ def _without_notes(table: Table, labels: list[str], periods: list[str], context:
     labelled = np.logical_or.reduce([np.zeros(len(table), bool), *(table.columns[name].filled for name in labels)])
     if (empty := np.flatnonzero(labelled & ~valued)).size:
         context.leave_out(table.places(empty), "no values")
-    last = int(np.flatnonzero(valued)[-1])
-    while last and Kind.NUMBER not in (kind_of(table.columns[name].at([last])[0]) for name in periods):
+
+    def has_numbers(row: int) -> bool:
+        return Kind.NUMBER in (kind_of(table.columns[name].at([row])[0]) for name in periods)
+
+    first, last = np.flatnonzero(valued)[[0, -1]].tolist()
+    if first < last and not labelled[first] and not has_numbers(first):
+        context.leave_out(table.places(np.array([first])), "above the data")
+        valued[first] = False
+    while last and not has_numbers(last):
         last -= 1
     while last + 1 < len(table) and valued[last + 1]:  # words that adjoin the numbers are faults, to be named
         last += 1
@@ -80,10 +101,13 @@ def _without_notes(table: Table, labels: list[str], periods: list[str], context:
     label, others = next(filter(None, texts), ""), valued & (np.arange(len(table)) != last)
     filled = [name for name in periods if table.columns[name].at([last])[0]]
     is_total = TOTAL.fullmatch(label.rstrip(":")) if label else labels and sums_up(table, filled, others, last, context)
-    if is_total and others.any():
-        context.leave_out(table.places(np.array([last])), "totals")
-        valued[last] = False
-    return table.select(valued)
+    totals = np.zeros(len(table), bool)
+    totals[last] = bool(is_total) and others.any()
+    for distinct, codes in (table.columns[name].distinct for name in labels):
+        totals |= pc.match_substring_regex(distinct, "(?i)^sub[ -]?total:?$").to_numpy(zero_copy_only=False)[codes]
+    if totals.any():
+        context.leave_out(table.places(np.flatnonzero(totals)), "totals")
+    return table.select(valued & ~totals)
 
 
 def _repeated(cells: Cells, rows: Codes) -> Cells:

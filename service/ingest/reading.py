@@ -34,7 +34,7 @@ from tempocast.service.ingest.vocabulary import ANNOTATION, names_id, words
 from tempocast.service.ingest.zones import known_zone, place_in_time
 
 # What a dataset keeps when its export replaces it, so that rows like its first file's can still be appended.
-_HABITS = ("shape", "roles", "options", "date_order", "decimal", "separator", "constants")
+_HABITS = ("shape", "roles", "options", "date_order", "decimal", "separator", "encoding", "constants")
 
 
 def read(
@@ -100,6 +100,7 @@ def _read(content: Table | Sheet, context: Context) -> Upload:
         options=context.options,
         decimal=measured.decimal,
         separator=table.origin.separator,
+        encoding=None if "utf" in (table.origin.encoding or "") else table.origin.encoding,
         constants=_constants(body.table, roles, context),
         snap=snap,
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 from typing import NoReturn
 
 import numpy as np
@@ -12,18 +13,17 @@ from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.codes import first_rows, grouped
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.kinds import Kind, is_month, kind_of, may_be_time
+from tempocast.service.ingest.kinds import CLOCK, Kind, is_month, kind_of, may_be_time
 from tempocast.service.ingest.layout import TIME
-from tempocast.service.ingest.names import found, named_by
+from tempocast.service.ingest.names import found, is_unnamed, named_by
 from tempocast.service.ingest.table import Table
 from tempocast.service.ingest.times import NOT_A_TIME, Precision, parse_times
 from tempocast.service.ingest.vocabulary import MONTHS, TIME_PARTS, names_id, names_time, phrase
 
-_CLOCK = re.compile(
-    r"\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.00)( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?"
-)
-_COUNTED = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}")  # spreadsheet days, or an epoch
-_CODE = re.compile(r"Q0?[1-4]|M\d\d")
+_COUNTED = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}|20\d\d[0-5]\d")  # day numbers, epochs, weeks
+_FRACTION = re.compile(r"(1[5-9]|20)\d\d(\.\d+)?")  # of a year
+_CODE = re.compile(r"Q0?[1-4]|M\d\d|[1-4]\S{0,2} (?i:quart|kwart|kvart|trim)\w+")
+_ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
 _PLAIN_NAMES = {"date", "datetime", "date time", "timestamp", "time", "time period", "datum"}
 
 
@@ -41,10 +41,9 @@ def time_columns(table: Table, context: Context) -> list[str]:
     if not dated or _most(samples.get(dated[0], [""]), lambda text: len(text) == 4):
         return names or _parts(samples, dated) or _refuse(table)
     if not any(":" in text for text in samples.get(dated[0], [":"])):
-        clocks = [name for name, sample in samples.items() if _most(sample, _CLOCK.fullmatch)]
         hours = [name for name in samples if phrase(name) in TIME_PARTS["hour"]]
         steady = len(table.columns[dated[0]].distinct[0]) * 1.5 > len(table) > 1  # sunrise, not the time of a row
-        dated += [name for name in clocks + hours if names_time(name) or not steady][:1]
+        dated += [name for name in _clocks(samples) + hours if names_time(name) or not steady][:1]
     return dated
 
 
@@ -69,9 +68,13 @@ def _candidates(table: Table) -> list[tuple[str, Cells]]:
     return columns[:100] + columns[100:][-20:]
 
 
+def _clocks(samples: dict[str, list[str]]) -> list[str]:
+    return [name for name, sample in samples.items() if _most(sample, CLOCK.fullmatch)]
+
+
 def _dated(table: Table, samples: dict[str, list[str]]) -> list[str]:
     dated = [name for name, sample in samples.items() if _most(sample, lambda text: kind_of(text) is Kind.TIME)]
-    dated = [name for name in dated if not names_id(name) and not all(map(_CLOCK.fullmatch, samples[name]))] or dated
+    dated = [name for name in dated if not names_id(name) and not all(map(CLOCK.fullmatch, samples[name]))] or dated
     if len(dated) > 1:
         counts = {name: len(table.columns[name].distinct[0]) for name in dated}
         dated = [name for name in dated if counts[name] > 1] or dated  # not the day of the download
@@ -87,6 +90,9 @@ def _dated(table: Table, samples: dict[str, list[str]]) -> list[str]:
     first = next(iter(samples), "")
     named = [name for name in samples if names_time(name)] + [name for name in samples if name in (first, "index")]
     counted = [name for name in named if _most(samples[name], may_be_time) or _counts_time(name, samples[name])]
+    by_content = [name for name in list(samples)[:-1] if all(map(may_be_time, samples[name])) and not names_id(name)]
+    by_content += [name for name in named if names_time(name) and all(map(_FRACTION.fullmatch, samples[name]))]
+    counted = counted or [name for name in by_content if len(set(samples[name])) > 2]
     return dated or sorted(counted, key=lambda name: len(samples[name][0]) == 4)[:1]
 
 
@@ -116,14 +122,24 @@ def _parts(samples: dict[str, list[str]], years: list[str]) -> list[str]:
     months = spelled[:1] or part("month")
     if not years:
         return []
+    if is_unnamed(years[0]) and not months:  # without a header, only their values show a month and a day
+        later = list(samples)[list(samples).index(years[0]) + 1 : -1]
+        counts = (set(samples[name]) for name in later)
+        fits = (len(texts) > 4 and _within(texts, most) for texts, most in zip(counts, (12, 31), strict=False))
+        return years + later[: len(list(takewhile(bool, fits)))]
     if not (months and part("day")):
         return years + (part("day of year") or part("week") or months or part("quarter"))
-    return years + months + part("day") + (part("hour") and part("hour") + part("minute"))
+    clock = part("hour") + part("minute") if part("hour") else list(filter(names_time, _clocks(samples)))[:1]
+    return years + months + part("day") + clock
+
+
+def _within(texts: set[str], most: int) -> bool:
+    return all(text.isdecimal() and len(text) < 3 and 1 <= int(text) <= most for text in texts)
 
 
 def _one_text(parts: list[str], unit: str) -> str:
     """`unit` is what the second part counts."""
-    first, second, *rest = (re.sub(r"(?<=\d)(\.0|[年月日時分])$", "", part) for part in parts)
+    first, second, *rest = (re.sub(r"(?<=\d)(\.0|[年月日時分]|\*+)$", "", part) for part in parts)
     if not (len(first) == 4 and first.isdecimal()):  # a date, then a clock or an hour
         clock = ":".join([second, *(part.zfill(2) for part in rest)]).partition(" -")[0]
         minutes = ":00" * (clock.isdecimal() and len(clock) < 3)
@@ -131,13 +147,14 @@ def _one_text(parts: list[str], unit: str) -> str:
     if second in ("M13", "Q05", "S03", "A01"):  # codes for the year's mean
         return first
     second = str(MONTHS.get(second.lower().rstrip("."), second)).removeprefix("M")
+    second = _ROMAN.get(second, second) if unit == "quarter" else second
     if second.isdecimal() and len(second) < 4 and unit == "day of year":
         day = str(np.datetime64(f"{int(first):04}-01-01") + (int(second) - 1))
         return day if day.startswith(first) else f"{first} day {second}"
     if second.isdecimal():
         second = {"week": "W", "quarter": "Q"}.get(unit, "") + second
     date = "-".join([first, second, *rest[:1]])
-    return f"{date} {rest[1]}:{(rest[2:] or ['0'])[0].zfill(2)}" if rest[1:] else date
+    return _one_text([date, *rest[1:]], unit) if rest[1:] else date
 
 
 def _filled_down(cells: Cells, beside: Cells) -> Cells:

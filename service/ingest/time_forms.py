@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from tempocast.service.ingest.vocabulary import MONTHS
+from tempocast.service.ingest.vocabulary import MONTHS, WEEKDAY
 
 ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867, "R": 2018, "H": 1988, "S": 1925}
 ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
@@ -17,7 +17,8 @@ _PIECES = {
     "D": r"(?P<day>99?)(?:st|nd|rd|th|er)?",
     "NAME": r"(?P<name>[^\W\d_]{3,10})\.?",
     "ERA": f"(?P<era>{'|'.join(ERAS)}) ?(?P<year>99?|元)",
-    "Q": r"(?:Q|T|K|Qtr|Quarter) ?9?(?P<quarter>9)",
+    "Q": r"(?:Q|T|K|Qtr|Quarter|Trim) ?9?(?P<quarter>9)",
+    "NTH_Q": r"(?P<quarter>9)(?:Q|T|(?:\.|st|nd|rd|th|er?|º) ?(?:quarter|qtr|quartal|kwartaal|kvartal|trimestre))",
     "/": r"(?:[-/._]|\. )",
     "_": r"(?:[-/., ]{0,3}| de )",
 }
@@ -34,28 +35,29 @@ _DAYS = [
     "{Y}-?W(?P<week>99)-?(?P<weekday>9)",
 ]
 _PERIODS = [
-    "{Y}(?:[-/._]| ?-?MM?| ){M}",
+    "{Y}(?:[-/._:]| ?-?MM?| ){M}",
     "{M}[-/.]{Y}",
     "{Y} ?[年년] ?{M} ?[月월][度分]?",
     "{ERA}[年.]{M}月?",
     "{NAME}{_}{YY}",
     "{YY}{_}{NAME}",
-    "(?:FY ?)?{Y}{_}{Q}",
+    "(?:FY ?)?{Y}:?{_}{Q}",
     "{Q}[-/., ]{{1,2}}(?:FY)?{YY}",
     "Q(?P<quarter>9)(?:FY)?{Y}",
-    r"(?P<quarter>9)(?:Q|T|\. ?Quartal|(?:st|nd|rd|th) quarter){_}{YY}",
-    "{Y}{_}(?P<quarter>9)(?:Q|(?:st|nd|rd|th) quarter)",
+    "{NTH_Q}{_}{YY}",
+    "{Y}{_}{NTH_Q}",
     "{Y}年第?(?P<quarter>9)四半期",
     "{Y}年 ?{M}[-~〜]99?月期?",
     "{Y}{_}[HS]9?(?P<half>9)",
     "[HS](?P<half>9)[-/ ]{Y}",
     "{Y}{_}(?:W|KW|Week ?)(?P<week>99?)",
     "(?:W|KW|Week) ?(?P<week>99?)[-/., ]+{Y}",
-    r"(?:FY ?|YR|CY)?{Y}(?:年度?|년| \[YR9999\]|\*| ?\(?[pe]\)?)?",
+    r"(?:FY ?|YR|CY)?{Y}(?:年度?|년| \[YR9999\]|JJ99)?",
+    "FY ?{YY}",
     "{Y}[-/–]9999",
     "{ERA}年度?",
 ]
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so|w/[ec]|week (?:of|ending))\.?,? +"
+_BEFORE_DAY = rf"(?:(?:{WEEKDAY}|w/[ec]|week (?:of|ending))\.?,? +)?"
 _CLOCK = (
     r"(?P<hour>99?)(?:[:時h.]?(?P<minute>99)分?(?:[:.]?(?P<seconds>99)秒?(?:[.,]9+)?)?|時)?"
     r"(?: ?(?P<noon>[ap])\.?m\.?| Uhr)?"
@@ -64,10 +66,15 @@ _ZONE = (
     rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?)?"
     r"(?: ?\[[\w/+-]+\]| \([\w ]+\)| UTC)?"
 )
-_AFTER_DAY = rf"(?: ?\([月火水木金土日]\))?(?:(?:[T_:]|,?\s+(?:at )?|(?<=日)){_CLOCK}{_ZONE}|Z)?"
+_AFTER_DAY = rf"(?:,? ?\(?{WEEKDAY}\)?)?(?:(?:[T_:]|,?\s+(?:at )?|(?<=日)){_CLOCK}{_ZONE}|Z)?"
 _UNTIL = r"(?: [-–] [9./: -]{5,}|/9999-99-99)?"  # an interval is known by its start
-_PATTERNS = [re.compile(f"(?:{_WEEKDAY})?{day.format(**_PIECES)}{_AFTER_DAY}{_UNTIL}", re.IGNORECASE) for day in _DAYS]
-_PATTERNS += [re.compile(period.format(**_PIECES), re.IGNORECASE) for period in _PERIODS]
+_FLAG = r"(?: ?\*+| ?\(?[pre]\)?)?"  # provisional, revised, estimated
+_FORMS = [
+    *(_BEFORE_DAY + day.format(**_PIECES) + _AFTER_DAY + _UNTIL for day in _DAYS),
+    *(period.format(**_PIECES) for period in _PERIODS),
+    _BEFORE_DAY + "{NAME} +{D} ".format(**_PIECES) + _CLOCK + _ZONE + " " + _PIECES["Y"],  # as `date` prints it
+]
+_PATTERNS = [re.compile(form + _FLAG, re.IGNORECASE) for form in _FORMS]
 
 
 @lru_cache(maxsize=4096)

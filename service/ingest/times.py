@@ -80,6 +80,9 @@ def _as_people_write(texts: pa.Array, order: DateOrder) -> Stamps:
     offset = np.full(len(texts), NO_OFFSET, np.int32)
     ordered = epoch = False
     groups = list(by_shape(texts))
+    if (months := _fractional_years(texts, groups)) is not None:
+        days, kinds = _date(months // 12, months % 12 + 1, np.ones_like(months), Precision.MONTH)
+        return Stamps(days * DAY, offset, kinds)
     if {"9999.9", "9999.99"} <= {group.shape for group in groups}:  # a spreadsheet took 2023.10 for a number
         groups = list(by_shape(pc.replace_substring_regex(texts, r"^(\d{4})\.1$", r"\1.10")))
     long_numbers = any(re.fullmatch(r"-?9{11,}", group.shape) for group in groups)
@@ -99,6 +102,15 @@ def _as_people_write(texts: pa.Array, order: DateOrder) -> Stamps:
             epoch |= counted
     precision[(wall < _EARLIEST) | (wall > _LATEST)] = Precision.NONE
     return Stamps(wall, offset, precision, ordered, epoch)
+
+
+def _fractional_years(texts: pa.Array, groups: list[Group]) -> Integers | None:
+    """2024.25 or 2024.083, as R writes the time of a series, in months. 2024.01 is no such fraction."""
+    if not groups or not all(re.fullmatch(r"9999(\.9+)?", group.shape) for group in groups):
+        return None
+    years = texts.cast(pa.float64()).to_numpy()
+    fractional = (years % 1 > 0.2).any() and ((years * 4 % 1 == 0).all() or max(len(g.shape) for g in groups) > 7)
+    return (years * 12 + 0.1).astype(np.int64) if fractional else None
 
 
 class _Fields:
@@ -128,6 +140,8 @@ class _Fields:
             names = dict(zip(order, ("first", "second", "last"), strict=True))
             return _date(self.year(names["y"]), self.number(names["m"]), self.number(names["d"]), Precision.DAY)
         year, one = self.year("year"), self.number("", 1)
+        if "week" in self and "KW" in self.match.string and self.number("week").max() == 4 and np.ptp(year):
+            return _date(year, self.number("week") * 3 - 2, one, Precision.QUARTER)  # the Dutch kwartaal
         if "week" in self:
             return _iso_week(year, self.number("week"), self.number("weekday", 1), "weekday" in self)
         for name, months, precision in (("quarter", 3, Precision.QUARTER), ("half", 6, Precision.HALF)):
@@ -138,7 +152,7 @@ class _Fields:
             return _date(year, month, self.number("day"), Precision.DAY)
         split_years = "month" in self and (month == (year + 1) % 100).all() and (len(year) > 1 or month[0] > 12)
         if ("month" in self or "name" in self) and not split_years:  # 2019/20 is a year
-            return _date(year, month, one, Precision.MONTH)
+            return _months_or_weeks(year, month)
         return _date(year, one, one, Precision.YEAR)
 
     def clock(self) -> tuple[Integers, Mask]:
@@ -165,6 +179,16 @@ def _date(year: Integers, month: Integers, day: Integers, precision: Precision) 
     return days, valid * int(precision)
 
 
+def _months_or_weeks(year: Integers, number: Integers) -> tuple[Integers, Integers]:
+    """2024-07 and 202407 are weeks where many go beyond 12, and 13 after each December is the year's own figure."""
+    one = np.ones_like(year)
+    if (number > 13).mean() > 0.25 and len(np.unique(number)) > 12:
+        return _iso_week(year, number, one, False)
+    annual = (number == 13) & (1 < (number == 13).sum() >= (number == 12).sum() - 1)
+    days, precision = _date(year, np.where(annual, 1, number), one, Precision.MONTH)
+    return days, np.where(annual, Precision.YEAR, precision)
+
+
 def _iso_week(year: Integers, week: Integers, weekday: Integers, exact: bool) -> tuple[Integers, Integers]:
     def first_monday(year: Integers) -> Integers:
         january_4 = (year - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64) + 3
@@ -180,18 +204,18 @@ def _from_number(group: Group, number: re.Match[str], long_numbers: bool) -> tup
     start, stop = number.span(1)
     width, nothing = stop - start, np.zeros(len(group.rows), np.int64)
     whole = group.integers(start, stop) * (-1 if start else 1)
-    if width == 4 and number[2] and not group.integers(*number.span(2)).any():  # 2021.0
+    part = group.integers(*number.span(2)) / 10 ** len(number[2]) if number[2] else nothing
+    if width == 4 and not part.any():  # 2021.0
         days, precision = _date(whole, nothing + 1, nothing + 1, Precision.YEAR)
         return days * DAY, precision, False
     if width == 5 and not start:
-        part = group.integers(*number.span(2)) / 10 ** len(number[2]) if number[2] else 0.0
         wall = (whole - _SPREADSHEET_1970) * DAY + np.rint(part * DAY).astype(np.int64)
         return wall, ((whole > 10_000) & (whole < 73_050)) * int(Precision.CLOCK if number[2] else Precision.DAY), False
     if width in (6, 8, 10, 12, 14) and not start:
         year = group.integers(0, 4)
         month, day, hour, minute, second = (group.integers(at, min(at + 2, stop)) for at in range(4, 14, 2))
-        exact = Precision.MONTH if width == 6 else Precision.DAY if width == 8 else Precision.CLOCK
-        days, precision = _date(year, month, day + (width == 6), exact)
+        exact = Precision.DAY if width == 8 else Precision.CLOCK
+        days, precision = _months_or_weeks(year, month) if width == 6 else _date(year, month, day, exact)
         precision *= (hour <= 24) & (minute < 60) & (second < 60)
         if width <= 8 or ((precision > 0) & (year >= 1850) & (year < 2100)).mean() > 0.9:
             return days * DAY + hour * 3600 + minute * 60 + second, precision, False

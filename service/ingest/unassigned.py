@@ -1,16 +1,22 @@
 """The columns that have no part yet, and the reasons to give one none."""
 
+import re
+from itertools import dropwhile
+
+import numpy as np
+
 from tempocast.service.ingest import vocabulary
 from tempocast.service.ingest.body import Body
 from tempocast.service.ingest.cells import Cells
-from tempocast.service.ingest.codes import grouped
+from tempocast.service.ingest.codes import evenly, grouped
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.kinds import Kind, kind_of, kind_of_column
+from tempocast.service.ingest.kinds import CLOCK, Kind, is_month, kind_of, kind_of_column
 from tempocast.service.ingest.names import is_unnamed
 from tempocast.service.ingest.vocabulary import names_id, phrase, words
 
 _FEW_CODES = 8
+_NAMES_TIME = re.compile(f"{CLOCK.pattern}|{vocabulary.WEEKDAY}", re.IGNORECASE)
 
 
 class Unassigned:
@@ -50,6 +56,7 @@ class Unassigned:
 
     def drop_unusable(self, ids: list[str], *, has_target: bool, stacked: bool, canonical: bool) -> None:
         """A file with the canonical names was written for forecasting, so it keeps all that can be kept."""
+        self.leave_out([name for name in self._beside() if name in self.kinds and not canonical], "beside the table")
         lone_number = [] if has_target or len(self.numbers) > 1 else self.numbers
         for name, kind in list(self.kinds.items()):
             if name in lone_number:
@@ -62,6 +69,32 @@ class Unassigned:
                 continue  # its values may come later
             elif reason := self._flaw(name, kind) or (not canonical and self._distraction(name, kind, ids)):
                 self.leave_out([name], reason)
+
+    def _beside(self) -> list[str]:
+        """Past an empty column: a second table with times of its own, or a few cells of remarks and sums."""
+        columns, found = self.body.table.columns, self._found
+        names = list(columns)[list(columns).index(self.body.time) + 1 :]
+        names = list(dropwhile(lambda name: found[name] is not Kind.BLANK or not is_unnamed(name), names))
+        names = [name for name in names if found[name] is not Kind.BLANK]
+        if names and found[names[0]] is Kind.TIME:
+            return names if columns[names[0]].sample() != columns[self.body.time].sample() else []
+        loose = [name for name in names if found[name] is Kind.TEXT or is_unnamed(name)]
+        return [name for name in loose if columns[name].filled.mean() < 0.5]
+
+    def _restates_time(self, name: str, kind: Kind) -> bool:
+        """Such as a weekday, the hour at which a period ends, or 2024.042."""
+        table = self.body.table
+        if words(name) == ("day",) and "month" in map(phrase, table.columns):
+            return True
+        if phrase(name) in vocabulary.CALENDAR and not re.search(r"\d", name):  # "10 Yr" is a bond
+            return True
+        if kind is Kind.TEXT:
+            return all(_NAMES_TIME.fullmatch(text) or is_month(text) for text in table.columns[name].sample(30))
+        rows = evenly(len(table), 10)
+        times = self.body.stamps.wall[self.body.codes[rows]]
+        years = np.datetime_as_string(times.astype("datetime64[s]"), unit="Y")
+        cells = zip(table.columns[name].at(rows), years, times, strict=True)
+        return len(rows) == 10 and all(text == str(time) or text.startswith(year) for text, year, time in cells)
 
     def _flaw(self, name: str, kind: Kind) -> str | None:
         cells = self.body.table.columns[name]
@@ -77,12 +110,12 @@ class Unassigned:
         table, said = self.body.table, words(name)
         if name in table.annotations or not vocabulary.ANNOTATION.isdisjoint(said[-1:]):
             return "notes on another column"
-        if phrase(name) in vocabulary.CALENDAR or (said == ("day",) and "month" in map(phrase, table.columns)):
+        if self._restates_time(name, kind):
             return "restates the time"
         of_event = vocabulary.EVENT.intersection(said[:1]) and vocabulary.ID_ENDINGS.issuperset(said[1:])
         if kind is Kind.NUMBER and (of_event or said[-1:] in (("code",), ("id",))):
             return "a code, not an amount"
-        if kind is Kind.NUMBER and not (ids and names_id(name)):
+        if kind is Kind.NUMBER and not ((ids and names_id(name)) or phrase(name) in vocabulary.DESCRIPTION):
             return None
         texts, codes = table.columns[name].distinct
         if len(texts) == 1:

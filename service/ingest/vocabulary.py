@@ -28,14 +28,21 @@ MONTHS = {
 }
 
 
+WEEKDAY = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}|mo|di|mi|do|fr|sa|so|(?:diens|donners|frei|sams|sonn)tag|mittwoch"
+    r"|(?:lun|mar|mercre|jeu|vendre|same)di|dimanche|lunes|martes|miércoles|jueves|viernes|sábado|domingo"
+    r"|[月火水木金土日](?:曜日?)?)"
+)
+
+
 def _set(*lines: str) -> set[str]:
     return {word.replace("_", " ") for line in lines for word in line.split()}
 
 
 TIME_PARTS = {
-    "year": _set("year yr yyyy yy jahr annee ano anno jaar 年"),
-    "quarter": _set("quarter qtr quartal trimestre 四半期"),
-    "month": _set("month mon mo mm monat mois mes mese maand period 月"),
+    "year": _set("year yr yyyy yy jahr annee ano anno jaar ar rok vuosi 年"),
+    "quarter": _set("quarter qtr quartal trimestre kwartaal kvartal 四半期"),
+    "month": _set("month mon mo mm monat mois mes mese maand manad maned period 月"),
     "week": _set("week wk isoweek kw woche semaine semana 週"),
     "day": _set("day dy dd tag jour dia giorno dag 日"),
     "day of year": _set("doy day_of_year dayofyear yday"),
@@ -43,8 +50,8 @@ TIME_PARTS = {
     "minute": _set("minute min mn 分"),
 }
 TIME = _set(
-    "ds dt t date time datetime timestamp ts epoch unix datum zeit uhrzeit periode periodo fecha data zeitraum",
-    "yyyymm yyyymmdd 日付 年月日 年月 日時 年月日時 年度 時点 時刻",
+    "ds dt t date time datetime timestamp ts epoch unix datum zeit uhrzeit periode periodo fecha data dato zeitraum",
+    "yearweek yyyymm yyyymmdd 日付 年月日 年月 日時 年月日時 年度 時点 時刻",
 ).union(*(TIME_PARTS[part] - {"mm", "mo", "kw"} for part in ("year", "quarter", "month", "week", "day")))
 
 ID = _set(
@@ -54,10 +61,15 @@ ID = _set(
 )
 ID_ENDINGS = _set("code no nr nbr number key name")
 EVENT = _set("order invoice transaction receipt row line record")
+PARTY = _set("customer client user member card billing shipping payment")  # of an order, not of a series
 ROW_NUMBER = _set("id no nr row rownames unnamed index index_level")
 TARGET = _set("y target value values obs_value observation_value data_value wert valeur valor 値")
 DRIVER = _set("price preis prix precio promo promotion onpromotion discount holiday deal open high low close volume")
-ANNOTATION = _set("flag flags quality status attributes footnote footnotes note notes comment comments")
+ANNOTATION = _set("flag flags quality status attributes footnote footnotes note notes comment comments cd")
+DESCRIPTION = _set(
+    "latitude longitude lat lon long lng elevation altitude alt alti timezone coordinate",
+    "decimal decimals unit_mult base_per",
+)
 CALENDAR = _set("year yr month mnth week weekday day_of_week dayofweek quarter period decimal_date jahr monat")
 _NOTE = _set(
     "source sources quelle note notes copyright stand exported generated printed updated page version unit units base",
@@ -97,4 +109,4 @@ def names_id(name: str) -> bool:
     """Such as "Store", "item_nbr" or "Lineitem sku", but not "Order id" or "Store sales"."""
     said = words(name)
     stem = said[:-1] if len(said) > 1 and said[-1] in ID_ENDINGS else said
-    return bool(stem) and stem[-1] in ID and EVENT.isdisjoint(said)
+    return bool(stem) and stem[-1] in ID and (EVENT | PARTY).isdisjoint(said)

@@ -38,7 +38,7 @@ class Timeline:
 
 
 def seconds(times: pd.DatetimeIndex) -> Integers:
-    return times.values.astype("datetime64[s]", copy=False).view(np.int64)
+    return (times.tz_convert(None) if times.tz else times).values.astype("datetime64[s]", copy=False).view(np.int64)
 
 
 def as_times(values: Integers) -> pd.DatetimeIndex:

@@ -71,11 +71,30 @@ def test_every_format_gives_the_same_series(read, summary, kind):
         {"North": {"1704067200000": 1, "1704153600000": 2}},
         [{"id": "A", "data": [{"d": "2024-01-01", "v": 1}, {"d": "2024-01-02", "v": 2}]}],
         {"prices": [[1704067200000, 1], [1704153600000, 2]]},
+        {"result": [{"metric": {"job": "a"}, "values": [[1704067200, "1"], [1704153600, "2"]]}]},
+        {
+            "point": {"at": [1, 2]},
+            "rain": {"20240101": 1, "20240102": 2} | {f"202402{day}": None for day in range(10, 20)},
+        },
+        {
+            "id": ["geo", "time"],
+            "size": [1, 2],
+            "dimension": {
+                "geo": {"category": {"label": {"AT": "Austria"}}},
+                "time": {"category": {"index": {"2024-01-02": 1, "2024-01-01": 0}}},
+            },
+            "value": {"0": 1, "1": 2},
+        },
         [{"d": "2024-01-01", "rate": {"v": "1"}}, {"d": "2024-01-02", "rate": {"v": "2"}}],
     ],
 )
 def test_json_as_apis_send_it(read, summary, document):
     assert list(summary(read(document))[1].values()) == [("2024-01-01", [1, 2])]
+
+
+def test_json_with_a_list_of_rows_for_each_series(read):
+    rows = [{"date": "2024-01-01", "sales": 1}, {"date": "2024-01-02", "sales": 2}]
+    assert read({"north": rows, "south": rows}).ids == ["north", "south"]
 
 
 def test_one_accent_far_down_is_decoded(read):
@@ -85,7 +104,7 @@ def test_one_accent_far_down_is_decoded(read):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [*((name, "cp1252") for name in ("£", "°C", "März", "Île", "l’élève", "“a”")), ("札幌", "cp932"), ("円", "cp932")],
+    [*((name, "cp1252") for name in ("£", "°C", "März", "Île", "l’élève", "“a”", "Orléans")), ("売上", "cp932")],
 )
 def test_one_word_is_enough_to_tell_the_encoding(read, name, encoding):
     assert read(CSV.replace("Köln", name).encode(encoding)).ids[0] == name
@@ -96,6 +115,11 @@ def test_one_word_is_enough_to_tell_the_encoding(read, name, encoding):
 def test_a_column_of_currency_signs_is_decoded(read, sign, encoding):
     rows = "".join(f"2024-01-{day:02},{sign}{day}\n" for day in range(1, 29))
     assert read(f"ds,y\n{rows}".encode(encoding)).cells[:, 0].tolist() == list(range(1, 29))
+
+
+def test_more_rows_come_in_the_datasets_encoding(read):
+    layout = read(CSV.replace("Köln", "札幌").replace("units", "売上").encode("cp932")).layout
+    assert read("unique_id,ds,y\n札幌,2024-01-03,1\n".encode("cp932"), layout).ids == ["札幌"]
 
 
 def test_another_encoding_can_be_named(read):

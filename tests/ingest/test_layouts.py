@@ -348,6 +348,58 @@ FILES = {
         "date,sales\nBase,2015\n2024-01-01,5\n2024-01-02,6\n2024-01-03,7\nMaximum,7\nSource: the till, 2024\n",
         ("D", {"sales": ("2024-01-01", [5, 6, 7])}),
     ),
+    "terms named in months and years": (
+        "Date,1 Mo,10 Yr\n2024-01-02,5.5,3.9\n2024-01-03,5.4,3.8\n",
+        ("D", {"1 Mo": ("2024-01-02", [5.5, 5.4]), "10 Yr": ("2024-01-02", [3.9, 3.8])}),
+    ),
+    "periods after a prefix, under them a unit": (
+        "group;Index 2023M11;Index 2023M12\n;2015=100;\nFood;1;2\nSubtotal;1;2\nRent;3;4\n",
+        ("MS", {"Food": ("2023-11-01", [1, 2]), "Rent": ("2023-11-01", [3, 4])}),
+    ),
+    "a row for each day and a column for each time of day": (
+        "Date,00:00,06:00,12:00,18:00\n2024-01-01,1,2,3,4\n2024-01-02,5,6,7,8\n",
+        ("6h", {"value": ("2024-01-01T00:00:00", [1, 2, 3, 4, 5, 6, 7, 8])}),
+    ),
+    "a year, month, day and clock, at one place": (
+        "Lat,Year,Month,Day,Time,Rain\n60.1,2024,1,1,23:00,0.5\n60.1,2024,1,2,00:00,T\n60.1,2024,1,2,01:00,2\n",
+        ("h", {"Rain": ("2024-01-01T23:00:00", [0.5, 0, 2])}),
+    ),
+    "a year and a month without a header": (
+        "".join(f"2024;{month:02};{month}.5\n" for month in range(1, 7)),
+        ("MS", {"column 3": ("2024-01-01", [1.5, 2.5, 3.5, 4.5, 5.5, 6.5])}),
+    ),
+    "a thirteenth month for the year's total": (
+        "YYYYMM,Use\n202112,1\n202113,9\n" + "".join(f"2022{month:02},{month}\n" for month in range(1, 14)),
+        ("MS", {"Use": ("2021-12-01", [1, *range(1, 13)])}),
+    ),
+    "compact dates under an unknown name, and a code for them": (
+        "POSTE;AAAAMMJJ;CLE;TN\n" + "".join(f"Paris;202401{day};2024000{day};{day}\n" for day in range(10, 22)),
+        ("D", {"TN": ("2024-01-10", list(range(10, 22)))}),
+    ),
+    "quarters in Roman numerals": (
+        "Jahr;Quartal;BIP\n2023;III;1\n2023;IV;2\n2024*;I;3\n",
+        ("QS-JAN", {"BIP": ("2023-07-01", [1, 2, 3])}),
+    ),
+    "ids that look like amounts": (
+        "Date;D1;Value\n" + "".join(f"2024-0{m};{code};{m}.5\n" for m in (1, 2) for code in ("EUR1", "USD1")),
+        ("MS", {"EUR1": ("2024-01-01", [1.5, 2.5]), "USD1": ("2024-01-01", [1.5, 2.5])}),
+    ),
+    "a summary beside the table, and zeros below it": (
+        "Date,Sales,,,\n2024-01-01,5,,Best,7\n2024-01-02,6,,,\n2024-01-03,7,,,\n,0,,,\n",
+        ("D", {"Sales": ("2024-01-01", [5, 6, 7])}),
+    ),
+    "a total of distinct visitors": (
+        "Day,Users\n" + "".join(f"2024-01-0{day},5\n" for day in range(1, 7)) + ",21\n",
+        ("D", {"Users": ("2024-01-01", [5] * 6)}),
+    ),
+    "no name above the years": (
+        "     JAN FEB MAR APR\n2024   1   2   3   4\n",
+        ("MS", {"value": ("2024-01-01", [1, 2, 3, 4])}),
+    ),
+    "day numbers beside a series named by a number": (
+        "date,007,North\n45292,1,2\n45293,3,4\n45294,5,6\n",
+        ("D", {"007": ("2024-01-01", [1, 3, 5]), "North": ("2024-01-01", [2, 4, 6])}),
+    ),
     "quoted fields after spaces": (
         'shop, date, sales\n"A, east", "2024-01-01", "1,200.5"\n"A, east", "2024-01-02", "900"\n',
         ("D", {"A, east": ("2024-01-01", [1200.5, 900])}),
@@ -424,6 +476,16 @@ def test_every_measure_can_be_a_target(read, summary):
         "B/rh": ("2024-01-02", [70]),
     }
     assert upload.keys == {"site": ["A", "A", "B", "B"]}
+
+
+def test_orders_are_not_split_by_customer(read):
+    rows = "".join(f"2024-01-0{1 + n // 6} 1{n % 6}:00,c{n % 3},{'AB'[n % 2]},1\n" for n in range(24))
+    assert read(f"Created,Customer ID,sku,Amount\n{rows}", freq="D", aggregate="sum").ids == ["A", "B"]
+
+
+def test_a_second_table_beside_the_first_does_not_take_its_times(read):
+    text = "Date,Gold,,Date,Oil\n2024-01-01,1,,2024-01-03,5\n2024-01-02,2,,2024-01-04,6\n"
+    assert read(text).ids == ["Gold"]
 
 
 def test_a_note_that_differs_does_not_turn_a_conflict_into_two_series(refusal):
