@@ -7,7 +7,7 @@ from tempocast.models.blueprint import STAGES, Cell
 from tempocast.models.convolution import ConvolutionStack, every
 from tempocast.models.settings import Backbone as Architecture
 
-FDROP = 0.1
+FEATURE_DROPOUT = 0.1  # of whole features, so that a crop is not known by any one of them
 BURN_IN = 32  # rows that a recurrent layer reads before its output is trusted
 
 
@@ -59,8 +59,8 @@ class Backbone(nn.Module):
         A recurrent layer starts from `carried`, where other crops ended. It thus meets states as old as those that
         it will serve with, and learns to forget them.
         """
-        if self.training and FDROP:
-            features = features * nn.functional.dropout(torch.ones_like(features[:, :1]), FDROP)
+        if self.training:
+            features = features * nn.functional.dropout(torch.ones_like(features[:, :1]), FEATURE_DROPOUT)
         x = self.embedding(features)
         for stage in self.order:
             last = stage is self.order[-1]

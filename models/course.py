@@ -19,6 +19,7 @@ WARM_UP_STEPS = 15
 CHECKS = 8
 PATIENCE = 3  # checks in a row that are worse than the best
 TOLERANCE = 0.1  # over the root of the number of windows: what a check may lose to noise
+CONVINCING_GAIN = 0.15  # over the smoothers, in validation; a network that gains nothing is served at half strength
 
 Tick = Callable[[int], None]  # told how many of the planned steps have just been done or dropped
 
@@ -39,7 +40,7 @@ class Course:
         self.pool = Pool(smoothers, [*series, *invented], segment, cutoffs, device)
         self.lookout = Lookout(blueprint, smoothers.constants).to(device)
         self.before = self._crops(cutoffs)
-        self.shares[len(series) :] *= recipe.late
+        self.shares[len(series) :] *= recipe.final_prior
         self.whole = self._crops(ends)
         self.validation = sampling.validation_crops(self.pool, len(series), holdout, self.random) if holdout else []
         windows = len(self.validation) / blueprint.horizon
@@ -54,6 +55,7 @@ class Course:
         learner = Learner(self.pool, self.lookout, self.recipe, self.before.clone())
         judge = learner.judge(torch.as_tensor(self.validation, device=self.device)) if len(self.validation) else None
         interval = self.recipe.steps // CHECKS
+        untrained = judge() if judge else 0.0
         best, kept, kept_steps = np.inf, learner.average, 0
         for done in range(1, interval * CHECKS + 1):
             learner.optimiser.set_pace(min(done / WARM_UP_STEPS, 1), self.recipe.decay_at(done))
@@ -61,7 +63,6 @@ class Course:
             tick(1)
             if done % interval == 0:
                 loss = judge() if judge else 0.0
-                TRACE.append(round(loss, 4))
                 best = min(best, loss)
                 if loss <= best * (1 + self.tolerance):
                     kept, kept_steps = [each.clone() for each in learner.average], done
@@ -70,20 +71,17 @@ class Course:
         tick(self.recipe.steps - done)
         learner.restore(kept)
         learner.steps = kept_steps
+        gain = 1 - best / untrained if untrained else CONVINCING_GAIN / 2
+        learner.trust = float(np.interp(gain, [0, CONVINCING_GAIN], [0.5, 1]))
         return learner
 
     def finish(self, learner: Learner, tick: Tick) -> None:
         """Train on all rows while the rate falls to zero, for a time in proportion to what validation accepted."""
         learner.crops.copy_(self.whole)
         steps = round(self.recipe.finish * learner.steps)
-        studied = [each.clone() for each in learner.weights]
         for done in range(steps):
             learner.optimiser.set_pace(1 - done / steps, self.recipe.decay_at(learner.steps))
             learner.step()
             tick(1)
         tick(self.recipe.finishing_steps - steps)
         learner.steps += steps
-        torch._foreach_lerp_(learner.weights, studied, self.recipe.back)
-
-
-TRACE: list[float] = []

@@ -44,34 +44,18 @@ class Head(nn.Module):
 
     def forward(self, context: Tensor, outlook: Outlook) -> Tensor:
         """(origin, channel) -> (origin, step, level), in scales from the anchor."""
-        inputs = outlook.inputs
-        if self.training and SDROP:
-            inputs = inputs * nn.functional.dropout(torch.ones_like(inputs[:, :1]), SDROP)
-        ctx = self.context(self.dropout(context))[:, None]
-        if self.training and CNOISE:
-            ctx = ctx + CNOISE * torch.randn_like(ctx)
-        hidden = (self.step(inputs) + ctx).relu_()
-        if self.training and HDROP:
-            hidden = hidden * nn.functional.dropout(torch.ones_like(hidden[:, :1]), HDROP)
-        hidden = hidden + self.hidden(hidden).relu_()
-        outputs = self.output(hidden).float() * OUT
+        outputs = self.output(self._hidden(context, outlook.inputs)).float()
         correction, growth, width, gaps, weights = outputs.split([1, 1, 1, len(LEVELS) - 1, len(self.prior)], dim=-1)
-        median = (torch.add(self.prior, weights, alpha=WA) * outlook.candidates).sum(
-            -1, keepdim=True
-        ) + correction * CORR
-        above = median + outlook.height[..., None]
-        if PROP:
-            width = width + PROP * ((above.detach().clamp(min=0) + 0.3) / (outlook.height[..., None] + 0.3)).log()
-        offsets: Tensor = (gaps + width).clamp(max=6).exp() @ self.ladder
-        if MULT:
-            factor = (growth * MULT).clamp(max=3).exp()
-            return torch.addcmul(
-                above * factor - outlook.height[..., None], outlook.spread[..., None] * factor, offsets
-            )
-        return torch.addcmul(median, outlook.spread[..., None], offsets)
+        height = outlook.height[..., None]
+        mixed = (torch.add(self.prior, weights, alpha=0.5) * outlook.candidates).sum(-1, keepdim=True)
+        median = mixed + correction + height  # above zero, so that growth can multiply it
+        # Errors grow with the root of the value, as those of counts do: a shop's nights are surer than its days.
+        width = width + 0.5 * ((median.detach().clamp(min=0) + 0.3) / (height + 0.3)).log()
+        factor = (0.5 * growth).clamp(max=3).exp()
+        offsets = (gaps + width).clamp(max=6).exp() @ self.ladder
+        return torch.addcmul(median * factor - height, outlook.spread[..., None] * factor, offsets)
 
-
-SDROP = CNOISE = HDROP = 0
-MULT = PROP = 0.5
-OUT = CORR = 1
-WA = 0.5
+    def _hidden(self, context: Tensor, inputs: Tensor) -> Tensor:
+        first: Tensor = (self.step(inputs) + self.context(self.dropout(context))[:, None]).relu_()
+        second: Tensor = self.hidden(first).relu_()
+        return first + second

@@ -15,8 +15,6 @@ from tempocast.models.outlook import Lookout
 from tempocast.models.pool import Batch, Pool
 from tempocast.models.recipe import Recipe
 
-HALF = 1
-
 
 class Learner:
     def __init__(self, pool: Pool, lookout: Lookout, recipe: Recipe, crops: Tensor) -> None:
@@ -32,7 +30,8 @@ class Learner:
         self.levels = torch.tensor(LEVELS, device=device)
         self.offsets = torch.arange(1 - recipe.origins, 1, device=device) * recipe.stride
         self.strata = torch.arange(min(recipe.targets, horizon), device=device)
-        self.halved = HALF and device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.halved = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.trust = 1.0  # the share of its corrections to the smoothers that is served
         self.steps = 0  # that led to the present weights
         # The rate is still zero. The step makes the gradients and AdamW's state, so they are counted too.
         kept = [*self.weights, *self.average, self.optimiser.momentum, self.optimiser.update]
@@ -95,6 +94,8 @@ class Learner:
         for name, parameter in network.named_parameters():
             owner, _, attribute = name.rpartition(".")
             parameter.copy_(getattr(self.network.get_submodule(owner), attribute))
+        for parameter in network.head.output.parameters():
+            parameter *= self.trust
         return network
 
 

@@ -45,13 +45,17 @@ def report(blueprint: Blueprint, series: int) -> Memory:
 
 def state_dtype(blueprint: Blueprint) -> np.dtype[np.void]:
     """One series' state. The last stage keeps one row more: its output, which the head reads."""
-    rows = {
-        "convolution": (blueprint.receptive_field or 1) - 1,
-        "recurrent": {"lstm": 2, None: 0}.get(blueprint.cell, 1),
-    }
+    rows = _state_rows(blueprint)
     rows["convolution" if STAGES[blueprint.architecture][-1] == "tcn" else "recurrent"] += 1
     stages = [(part, np.float32, (blueprint.members, count, blueprint.channels)) for part, count in rows.items()]
     return np.dtype([("smoothers", layout.smoother_dtype(blueprint)), *stages])
+
+
+def _state_rows(blueprint: Blueprint) -> dict[str, int]:
+    return {
+        "convolution": (blueprint.receptive_field or 1) - 1,
+        "recurrent": {"lstm": 2, None: 0}.get(blueprint.cell, 1),
+    }
 
 
 def weights_bytes(blueprint: Blueprint) -> int:
@@ -70,7 +74,30 @@ def parameters(blueprint: Blueprint) -> int:
 
 
 def peak_bytes(blueprint: Blueprint) -> int:
-    return FLOAT * blueprint.horizon * (3 * blueprint.head_width + _outputs(blueprint))
+    """The stages run one after another, so the largest counts. Tests hold each to the tensors that it allocates."""
+    return FLOAT * max(_step_floats(blueprint), _outlook_floats(blueprint), _head_floats(blueprint))
+
+
+def _step_floats(blueprint: Blueprint) -> int:
+    """A row of features, the state three times (before, joined to the new row, after), and each layer's output."""
+    state = sum(_state_rows(blueprint).values())
+    outputs = (blueprint.levels or 0) + 4 - len(STAGES[blueprint.architecture])
+    return layout.feature_width(blueprint) + (3 * state + outputs) * blueprint.channels
+
+
+def _outlook_floats(blueprint: Blueprint) -> int:
+    """Profiles and known inputs come as float64, and pass through several forms on their way to the head."""
+    profiles, known = layout.profile_width(blueprint), blueprint.known_width
+    step = 38 + 9 * profiles + 13 * known + 2 * blueprint.calendar_width + len(blueprint.cycles)
+    return blueprint.horizon * step + 2 * (layout.summary_width(blueprint) + 1) + layout.TRIPLES
+
+
+def _head_floats(blueprint: Blueprint) -> int:
+    """The outlook, earlier members' quantiles, and then either the hidden layers or the weighing of candidates."""
+    width, candidates = blueprint.head_width, layout.candidate_width(blueprint)
+    held = layout.step_width(blueprint) + candidates + 2 + (blueprint.members - 1) * len(LEVELS)
+    working = max(3 * width, _outputs(blueprint) + max(width, 2 * candidates))
+    return blueprint.horizon * (held + working) + layout.TRIPLES
 
 
 def _outputs(blueprint: Blueprint) -> int:

@@ -5,9 +5,6 @@ from torch import Tensor, nn
 
 from tempocast.models.recipe import Recipe
 
-import re
-
-EXEMPT = "bias|output"
 MOMENTUM = 0.9
 
 
@@ -21,7 +18,6 @@ class Optimiser:
         for name, each in network.named_parameters():
             inner = min(len(each), each[0].numel()) > 1 and "output" not in name
             (self.matrices if inner else others).append(each)
-        self.decayed = [each for name, each in network.named_parameters() if not re.search(EXEMPT, name)]
         self.rate, self.decay = others[0].new_zeros(()), others[0].new_zeros(())
         self.adam = torch.optim.AdamW(
             others, self.rate, betas=(0.9, 0.98), weight_decay=0, fused=True, capturable=self.rate.is_cuda
@@ -41,7 +37,7 @@ class Optimiser:
     def step(self) -> None:
         """Apply the gradients, and drop them."""
         nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
-        torch._foreach_mul_(self.decayed, 1 - self.rate * self.decay)
+        torch._foreach_mul_(self.parameters, 1 - self.rate * self.decay)
         self.adam.step()
         if self.matrices:
             torch._foreach_copy_(self.slots, [each.grad for each in self.matrices if each.grad is not None])

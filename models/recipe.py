@@ -16,12 +16,11 @@ class Recipe:
     targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
     rate: float = 6e-3
     matrix_rate: float = 0.009
-    decay: tuple[float, float] = (3.0, 0.3)  # at the first step and the last
-    late: float = 1.0
-    back: float = 0.0
+    decay: tuple[float, float] = (2.0, 0.3)  # at the first step and the last
     averaging: float = 0.95
-    recency: float = 0.6  # below one, recent origins are drawn more often
-    prior_points: int = 20_000  # the synthetic series weigh as much as this many real values
+    recency: float = 0.7  # below one, recent origins are drawn more often
+    prior_points: int = 12_000  # the synthetic series weigh as much as this many real values
+    final_prior: float = 0.3  # the share of that weight that is left in the steps on all rows
 
     @property
     def finishing_steps(self) -> int:
