@@ -10,7 +10,7 @@ from pydantic import BaseModel, ByteSize, ValidationError
 from pydantic.fields import FieldInfo
 
 from tempocast.models.settings import ModelSettings
-from tempocast.service.cli.options import Command, FlagSet, fail, sentences
+from tempocast.service.cli.options import FlagSet, fail, sentences
 from tempocast.service.ingest.options import ReadOptions
 
 M = TypeVar("M", bound=BaseModel)
@@ -19,9 +19,9 @@ Flags = Mapping[str, str | None]
 SETS: dict[FlagSet, type[BaseModel]] = {"settings": ModelSettings, "reading": ReadOptions}
 
 
-def signature(command: Command, sets: Sequence[FlagSet]) -> inspect.Signature:
-    """The command's, with an option for each field in place of its `**flags`."""
-    *own, _ = inspect.signature(command).parameters.values()
+def signature(declared: inspect.Signature, sets: Sequence[FlagSet]) -> inspect.Signature:
+    """A command's, with an option for each field in place of its `**flags`."""
+    *own, _ = declared.parameters.values()
     flags = [_flag(name, field) for each in sets for name, field in SETS[each].model_fields.items()]
     return inspect.Signature([*(parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own), *flags])
 

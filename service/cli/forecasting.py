@@ -1,11 +1,13 @@
 """The commands that need no server: the result on standard output, and all else on standard error."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from rich.progress import Progress
 
@@ -16,7 +18,7 @@ from tempocast.service.cli import telling
 from tempocast.service.cli.flags import Flags, from_flags
 from tempocast.service.cli.options import fail, load_settings
 from tempocast.service.errors import ServiceError
-from tempocast.service.forecasting import local, plans, standings
+from tempocast.service.forecasting import cells, local, plans, standings
 from tempocast.service.forecasting.datasets import spelled_out
 from tempocast.service.forecasting.outcome import Outcome, Quantiles
 from tempocast.service.forecasting.plans import Sketch
@@ -45,6 +47,7 @@ def forecast(
         names = spelled_out(series, ids := set(upload.ids))
         if strangers := [name for name in names if name not in ids]:
             fail(f"The file has no series {quoted(strangers)}. It has {quoted(upload.ids)}.")
+        _check_future(upload, settings)
         with _progress(f"Training {settings.architecture}") as progress:
             card, outcome = local.forecast(upload, settings, progress, common_origin=common_origin)
         used = memory.report(card.blueprint, len(upload.ids))
@@ -57,6 +60,21 @@ def forecast(
         if plot:
             _plot(upload, outcome, levels, plot)
     sys.stdout.buffer.writelines(export.csv_chunks(outcome.tables(levels)))
+
+
+def _check_future(upload: Upload, settings: ModelSettings) -> None:
+    """Here the model is not kept, so a training would be in vain if no series could then be forecast."""
+    names = [column.name for column in upload.layout.columns]
+    needed = [name for name in settings.known if name in names and name not in settings.defaults]
+    places = [names.index(name) for name in needed]
+    series = (cells.finished(rows, upload.layout) for _, rows, _ in upload)
+    ahead = (one.window(one.origin + 1, one.stop).covariates[:, places] for one in series if one.origin is not None)
+    if needed and all(np.isfinite(rows).all(axis=1).sum() < settings.horizon for rows in ahead):
+        example = json.dumps(dict.fromkeys(needed, "last"), ensure_ascii=False)
+        fail(
+            f"No series has values of {quoted(needed)} for the {settings.horizon} steps after its last target. Add "
+            f"rows that hold them and no target, or say what stands in: --defaults '{example}', or numbers."
+        )
 
 
 def _plot(upload: Upload, outcome: Outcome, levels: list[float], file: Path) -> None:

@@ -1,5 +1,6 @@
 """What the commands share. It imports only typer, since `tempocast --help` loads it."""
 
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -36,11 +37,13 @@ def with_flags(app: typer.Typer, *sets: FlagSet) -> Callable[[Command], None]:
     """Adds a command whose `**flags` are a model's settings or the read options. They are made when it is chosen."""
 
     def add(command: Command) -> None:
+        declared = inspect.signature(command)
+
         class Deferred(TyperCommand):
             def make_context(self, *arguments: Any, **options: Any) -> Any:
                 from tempocast.service.cli import flags
 
-                setattr(command, "__signature__", flags.signature(command, sets))  # noqa: B010
+                setattr(command, "__signature__", flags.signature(declared, sets))  # noqa: B010
                 whole = typer.Typer(add_completion=False, rich_markup_mode=None)
                 whole.command()(command)
                 return typer.main.get_command(whole).make_context(*arguments, **options)

@@ -70,13 +70,26 @@ def test_a_scenario_stands_beside_the_base_and_equals_the_same_rows_stored(api, 
         ({"column": "promo", "add": 1}, "off"),
         ({"column": "price", "set": "low"}, "numbers"),
         ({"column": "price", "set": 1, "add": 1}, "one of"),
-        ({"column": "price", "add": 1, "steps": [5]}, "no step"),
+        ({"column": "price", "add": 1, "steps": [1, 5]}, "no step 5"),
+        ({"column": "price", "add": 1, "to": 1709000000000}, "no step"),
+        ({"column": "price", "add": 1, "series": []}, "series"),
+        ({"column": "price", "add": 1, "from": "2024-03-01", "to": "2024-02-29"}, "after"),
         ({"column": "price", "add": 1, "series": ["nobody"]}, "nobody"),
         ({"column": "price", "add": 1, "to": "1709251200"}, "not seconds"),
     ],
 )
 def test_a_change_that_would_do_nothing_or_nonsense_is_refused(api, chain, change, mention):
     assert mention in api.refused(422, "POST", f"{chain}/scenario", json={"changes": [change]})["detail"]
+
+
+@pytest.mark.parametrize(
+    ("row", "mention"), [({"ds": "2024-04-01", "price": 1}, "horizon"), ({"ds": "2024-03-01", "promo": "om"}, "'on'")]
+)
+def test_a_future_that_would_mislead_is_refused(api, chain, row, mention):
+    future = {"future": [row | {"unique_id": "1/tea"}]}
+    assert mention in api.refused(422, "POST", f"{chain}/scenario", json=future)["detail"]
+    api.append("chain", future["future"])
+    api.ok("POST", f"{chain}/scenario", json={"future": api.ok("GET", f"{chain}/future")})
 
 
 def test_totals_sum_means_from_a_common_origin_and_name_who_is_left_out(api, chain):
@@ -134,6 +147,8 @@ def test_the_table_gives_hours_their_offset_and_streams_when_large(api, name):
         hours = [row["ds"] for row in api.ok("GET", f"{url}?{query}")]
         assert hours == ["2024-10-27T02:00:00+02:00", "2024-10-27T02:00:00+01:00"]
     assert len(api.ok("GET", f"{url}?from=2024-10-26&to=2024-10-26")) == 24
+    shifts = frame(api.ok("GET", f"/v1/models/{name}/totals?period=3h"))
+    assert list(shifts.ds.str[11:16]) == ["11:00", "14:00"]  # 12 and 15 hours after the day's midnight
     whole = api.get(f"{url}?from=0002-01-01&to=9998-01-01")
     assert len(whole.content) > STREAM_FROM_BYTES
     assert (len(whole.json()), whole.headers["transfer-encoding"]) == (9004, "chunked")
