@@ -38,8 +38,9 @@ class Runner:
     def stand_by(self) -> None:
         try:
             work.warm_up()
-        finally:
-            self._warm.set()
+        except Exception:
+            log.exception("Could not get ready ahead of the first job")
+        self._warm.set()
         log.info("Worker %s is ready", os.getpid())
         while self._nudged.wait():
             self._nudged.clear()

@@ -1,10 +1,10 @@
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, FastAPI, Path, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 
 from tempocast.service.api import tables
-from tempocast.service.api.common import Name, Paged, Service
+from tempocast.service.api.common import Id, Name, Paged, Service
 from tempocast.service.api.guard import Guard
 from tempocast.service.forecasting import access
 from tempocast.service.forecasting.access import Link, LinkRequest, NewLink
@@ -12,8 +12,6 @@ from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.views import Page
 
 router = APIRouter(prefix="/v1/models", tags=["access"])
-
-LinkId = Annotated[int, Path(alias="id", ge=1, lt=2**63, examples=[1])]
 
 _BEARER = {"type": "http", "scheme": "bearer", "description": "Needed once `tempocast keys create` has made a key."}
 
@@ -46,5 +44,5 @@ def list_links(service: Service, name: Name, query: Paged) -> Response:
 
 
 @router.delete("/{name}/links/{id}", status_code=204)
-def revoke_link(service: Service, name: Name, link_id: LinkId) -> None:
+def revoke_link(service: Service, name: Name, link_id: Id) -> None:
     access.revoke_link(service, name, link_id)

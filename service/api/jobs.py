@@ -46,7 +46,8 @@ async def followed(context: Context, work: W, seconds: float, get: Callable[[Con
     return work
 
 
-async def awaited(context: Context, job: Job, seconds: float) -> Job:
+async def accepted(context: Context, job: Job, seconds: float, response: Response) -> Job:
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
     return await followed(context, job, seconds, jobs.get)
 
 
@@ -59,7 +60,7 @@ def list_jobs(service: Service, query: Annotated[JobListing, Query()]) -> Respon
 
 @router.get("/{id}")
 async def get_job(service: Service, job_id: Id, wait: Wait = 0) -> Job:
-    return await awaited(service, await anyio.to_thread.run_sync(jobs.get, service, job_id), wait)
+    return await followed(service, await anyio.to_thread.run_sync(jobs.get, service, job_id), wait, jobs.get)
 
 
 @router.post("/{id}/cancel")

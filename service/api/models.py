@@ -7,9 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from tempocast.models.settings import ModelSettings
 from tempocast.service.api import tables
 from tempocast.service.api.common import NAME, Name, Paged, Service
-from tempocast.service.api.jobs import Wait, awaited
+from tempocast.service.api.jobs import Wait, accepted
 from tempocast.service.forecasting import models, promotion, versions
-from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs import Job
 from tempocast.service.forecasting.models import Model
 from tempocast.service.forecasting.versions import Version
@@ -34,11 +33,6 @@ class Choice(BaseModel):
     version: int | None = Field(None, ge=1, lt=2**31)
 
 
-async def _accepted(context: Context, job: Job, wait: float, response: Response) -> Job:
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return await awaited(context, job, wait)
-
-
 @router.get("", response_model=Page[Model], responses=tables.ALSO_CSV)
 def list_models(service: Service, query: Paged) -> Response:
     return tables.paged(models.listing(service, query), Model, query)
@@ -49,13 +43,13 @@ async def put_model(service: Service, name: Name, definition: Definition, respon
     """Creates or redefines a model, and trains it. An earlier version serves until the new one is ready."""
     settings = ModelSettings(**definition.model_dump(exclude={"dataset"}))
     job = await anyio.to_thread.run_sync(models.put, service, name, definition.dataset, settings)
-    return await _accepted(service, job, wait, response)
+    return await accepted(service, job, wait, response)
 
 
 @router.post("/{name}/train", status_code=202)
 async def train_model(service: Service, name: Name, response: Response, wait: Wait = 0) -> Job:
     """Trains a new version on the dataset as it is when the job starts."""
-    return await _accepted(service, await anyio.to_thread.run_sync(models.train, service, name), wait, response)
+    return await accepted(service, await anyio.to_thread.run_sync(models.train, service, name), wait, response)
 
 
 @router.get("/{name}")

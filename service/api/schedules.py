@@ -3,7 +3,7 @@ from fastapi import APIRouter, Response
 
 from tempocast.service.api import tables
 from tempocast.service.api.common import Name, Paged, Service
-from tempocast.service.api.jobs import Wait, awaited
+from tempocast.service.api.jobs import Wait, accepted
 from tempocast.service.forecasting import jobs, schedules
 from tempocast.service.forecasting.schedules import Run, Schedule
 from tempocast.service.forecasting.timing import Timing
@@ -45,8 +45,7 @@ async def run_schedule(service: Service, name: Name, response: Response, wait: W
     if run.job is None:
         response.status_code = 200
         return run
-    response.headers["Location"] = f"/v1/jobs/{run.job}"
-    await awaited(service, await anyio.to_thread.run_sync(jobs.get, service, run.job), wait)
+    await accepted(service, await anyio.to_thread.run_sync(jobs.get, service, run.job), wait, response)
     return await anyio.to_thread.run_sync(schedules.run_of, service, run.job)
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tempocast.models.settings import ModelSettings
 from tempocast.service.api import tables
 from tempocast.service.api.common import NAME, Id, Listing, Name, Service, in_lane
-from tempocast.service.api.jobs import Wait, WaitingQuery, awaited, followed
+from tempocast.service.api.jobs import Wait, WaitingQuery, accepted, followed
 from tempocast.service.forecasting import comparisons, lookbacks, plans, standings
 from tempocast.service.forecasting.comparisons import Comparison
 from tempocast.service.forecasting.jobs import Job
@@ -102,8 +102,7 @@ def plot_comparison(service: Service, comparison_id: Id) -> str:
 async def serve_entry(service: Service, comparison_id: Id, choice: Choice, response: Response, wait: Wait = 0) -> Job:
     """Gives a model an entry's exact settings, and trains it on the dataset as it is now."""
     job = await anyio.to_thread.run_sync(comparisons.serve, service, comparison_id, choice.entry, choice.model)
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return await awaited(service, job, wait)
+    return await accepted(service, job, wait, response)
 
 
 @router.delete("/comparisons/{id}", status_code=204)

@@ -128,14 +128,12 @@ class Database:
         return int(connection.exec_driver_sql(query).scalar_one())
 
     def migrate(self) -> None:
-        from alembic import command, config  # slow to import, and needed once
+        from tempocast.service.store import history  # Alembic is slow to import, and `forecast` needs none
 
         with self.write() as connection:
             if not self.embedded:
                 connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            options = config.Config(attributes={"connection": connection})
-            options.set_main_option("script_location", "tempocast.migrations:")
-            command.upgrade(options, "head")
+            history.upgrade(connection)
 
 
 class Probe:

@@ -2,18 +2,25 @@
 
 from functools import cache
 
+from alembic import command, config, script
 from sqlalchemy import Connection, inspect
 
 TABLE = "alembic_version"
 
 
+def _options(**attributes: object) -> config.Config:
+    options = config.Config(attributes=attributes)
+    options.set_main_option("script_location", "tempocast.migrations:")
+    return options
+
+
 @cache
 def _heads() -> set[str]:
-    from alembic import config, script  # slow to import
+    return set(script.ScriptDirectory.from_config(_options()).get_heads())
 
-    options = config.Config()
-    options.set_main_option("script_location", "tempocast.migrations:")
-    return set(script.ScriptDirectory.from_config(options).get_heads())
+
+def upgrade(connection: Connection) -> None:
+    command.upgrade(_options(connection=connection), "head")
 
 
 def has_tables(connection: Connection) -> bool:

@@ -6,18 +6,17 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, in
 
 from tempocast.service.store.database import Now, Record, batches, upsert
 from tempocast.service.store.job_tables import issue_marks, issued, releases
-from tempocast.service.store.tables import datasets, models, versions
+from tempocast.service.store.tables import IS_SERVING, datasets, models, versions
 
 ROW_BYTES, RELEASE_BYTES = 150, 1000  # what keys and indexes take, beside the numbers
 
-_is_serving = (versions.c.model_id == models.c.id) & (versions.c.number == models.c.serving)
-_serving_number = select(versions.c.number).join_from(versions, models, _is_serving)
+_serving_number = select(versions.c.number).join_from(versions, models, IS_SERVING)
 _number = func.coalesce(
     releases.c.version, _serving_number.where(versions.c.id == releases.c.version_id).scalar_subquery()
 )
 _behind = (
     select(models.c.name, versions.c.id, versions.c.number, datasets.c.revision, issue_marks.c.dataset_revision)
-    .join_from(models, versions, _is_serving)
+    .join_from(models, versions, IS_SERVING)
     .join(datasets, datasets.c.id == versions.c.dataset_id)
     .outerjoin(issue_marks, issue_marks.c.version_id == versions.c.id)
     .where(func.coalesce(issue_marks.c.dataset_revision, 0) != datasets.c.revision)

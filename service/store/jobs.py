@@ -60,12 +60,6 @@ def count_queued(connection: Connection) -> int:
     return connection.execute(select(func.count()).where(jobs.c.status == "queued")).scalar_one()
 
 
-def any_active(connection: Connection, model_id: int) -> bool:
-    """Whether a training of the model is queued or running."""
-    active = exists().where(jobs.c.model_id == model_id, _is_training, jobs.c.status.in_(ACTIVE))
-    return bool(connection.scalar(select(active)))
-
-
 def _next(*, gpu: bool) -> Query:
     """A comparison's many trials come last, and a worker with a GPU first takes what no other can."""
     ready = select(jobs.c.id).where(jobs.c.status == "queued", ~_is_behind, true() if gpu else ~jobs.c.needs_gpu)

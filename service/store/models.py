@@ -5,11 +5,10 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Record
-from tempocast.service.store.tables import datasets, models, versions
+from tempocast.service.store.tables import IS_SERVING, datasets, models, versions
 
 _models = select(models, datasets.c.name.label("dataset")).join_from(models, datasets)
 _by_name = _models.where(models.c.name == bindparam("name"))
-_is_serving = (versions.c.model_id == models.c.id) & (versions.c.number == models.c.serving)
 
 LISTING = _models.order_by(models.c.name)
 
@@ -29,7 +28,7 @@ def get(connection: Connection, name: str, *, lock: bool = False) -> Record:
 
 def using(connection: Connection, dataset_id: int) -> Sequence[Record]:
     """The models that train on a dataset, or still serve from it."""
-    serves = select(versions.c.id).where(_is_serving, versions.c.dataset_id == dataset_id).exists()
+    serves = select(versions.c.id).where(IS_SERVING, versions.c.dataset_id == dataset_id).exists()
     return connection.execute(LISTING.where((models.c.dataset_id == dataset_id) | serves)).all()
 
 

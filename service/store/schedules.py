@@ -3,12 +3,11 @@ from sqlalchemy import Connection, delete, exists, select, update
 from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Now, Record, upsert
 from tempocast.service.store.job_tables import jobs
+from tempocast.service.store.jobs import ACTIVE
 from tempocast.service.store.tables import datasets, models, schedules
 
 _new_rows = datasets.c.arrived - models.c.counted
-_is_training = exists().where(
-    jobs.c.model_id == models.c.id, jobs.c.kind == "train", jobs.c.status.in_(("queued", "running"))
-)
+_is_training = exists().where(jobs.c.model_id == models.c.id, jobs.c.kind == "train", jobs.c.status.in_(ACTIVE))
 # A run by cron that meets a training is skipped, and one by rows waits for it.
 _is_due = ~schedules.c.paused & (
     (schedules.c.next_run <= Now()) | ((_new_rows >= schedules.c.after_rows) & ~_is_training)

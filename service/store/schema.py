@@ -2,15 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    ForeignKey,
-    Integer,
-    MetaData,
-    Table,
-)
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table
 from sqlalchemy.schema import SchemaItem
 
 from tempocast.service.store.database import Now

@@ -91,6 +91,7 @@ versions = entity(
     Column("settings", JSON, nullable=False),
     UniqueConstraint("model_id", "number"),
 )
+IS_SERVING = (versions.c.model_id == models.c.id) & (versions.c.number == models.c.serving)
 
 artifacts = Table(
     "artifacts",

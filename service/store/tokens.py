@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, bindparam, delete, exists, insert, literal_column, select, update
 
 from tempocast.service.store.database import Now, Query, Record
-from tempocast.service.store.tables import datasets, models, tokens, versions
+from tempocast.service.store.tables import IS_SERVING, datasets, models, tokens, versions
 
 _is_key = tokens.c.model_id.is_(None)
 _keys_are_on = exists().where(_is_key)  # revoked ones count, so that revoking the last key opens nothing
@@ -19,7 +19,7 @@ STANDING = select(
     .subquery()
     .outerjoin(_given, (_given.c.digest == bindparam("digest")) & _given.c.revoked_at.is_(None))
     .outerjoin(models, models.c.name == bindparam("name"))
-    .outerjoin(versions, (versions.c.model_id == models.c.id) & (versions.c.number == models.c.serving))
+    .outerjoin(versions, IS_SERVING)
     .outerjoin(datasets, datasets.c.id == versions.c.dataset_id)
 )
 

@@ -7,12 +7,11 @@ from sqlalchemy import Connection, bindparam, delete, exists, insert, select, up
 from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Query, Record
 from tempocast.service.store.job_tables import jobs
-from tempocast.service.store.tables import artifacts, datasets, models, versions
+from tempocast.service.store.tables import IS_SERVING, artifacts, datasets, models, versions
 
-_serving = versions.c.number == models.c.serving
-_pinned = _serving & models.c.unpinned.is_not(None)
+_pinned = IS_SERVING & models.c.unpinned.is_not(None)
 _versions = (
-    select(versions, datasets.c.name.label("dataset"), _serving.label("serving"), _pinned.label("pinned"))
+    select(versions, datasets.c.name.label("dataset"), IS_SERVING.label("serving"), _pinned.label("pinned"))
     .join_from(versions, datasets)
     .join(models, models.c.id == versions.c.model_id)
 )

@@ -1,6 +1,9 @@
 """Faults that no request can cause. The worker's use cases run here, on the database of a server without workers."""
 
+from unittest import mock
+
 import pytest
+import torch
 from sqlalchemy.exc import OperationalError
 
 from tempocast.models.errors import DivergedError
@@ -10,21 +13,22 @@ from tempocast.service.store import jobs
 
 
 @pytest.fixture
-def queued(own_server, sales):
+def queued(own_server, sales, brief_trainings):
     api = own_server.start(workers=0)
     api.upload("shop", sales(ids=["a"], days=20))
     return api, own_server.context(), api.start_training("shop")
 
 
-def test_a_run_that_diverges_fails_its_job_and_is_never_served(queued, monkeypatch):
-    def diverge(*_):
-        raise DivergedError("The loss is not finite.")
-
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [(DivergedError("The loss is not finite."), "not finite"), (torch.OutOfMemoryError(), "GPU ran out of memory")],
+)
+def test_a_training_that_breaks_off_fails_its_job_with_the_reason_and_is_never_served(queued, error, reason):
     api, context, job = queued
-    monkeypatch.setattr(training, "fit", diverge)
-    work.drain(context)
-    assert (api.job(job)["status"], api.job(job)["error"]) == ("failed", "The loss is not finite.")
-    assert "not finite" in api.refused(409, "GET", "/v1/models/shop/forecast")["detail"]
+    with mock.patch.object(Lease, "report", side_effect=error):  # which a training calls at every step
+        work.drain(context)
+    assert (api.job(job)["status"], reason in api.job(job)["error"]) == ("failed", True)
+    assert reason in api.refused(409, "GET", "/v1/models/shop/forecast")["detail"]
 
 
 def test_a_worker_that_wakes_after_its_lease_has_passed_on_commits_nothing(queued):
