@@ -1,13 +1,14 @@
 """Whether a new model may replace the one that serves."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 
-from tempocast.models.card import Verdict
+from tempocast.models.card import Card, Verdict
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import backtest, score
 from tempocast.models.forecaster import Forecaster
-from tempocast.models.holdout import Holdout
-from tempocast.models.series import Column, Series
+from tempocast.models.preparation import Prepared
+from tempocast.models.series import Column
 
 FEWEST_VALUES = 20
 MOST_ORIGINS = 8
@@ -26,38 +27,47 @@ def margin(windows: int) -> float:
 
 
 def judge(
-    new: Forecaster,
+    new: Card,
+    finished: Callable[[int], Forecaster],
     rival: Forecaster,
-    series: Sequence[Series],
+    data: Prepared,
     columns: tuple[Column, ...],
-    holdout: Holdout | None,
     tick: Callable[[], None],
 ) -> Verdict:
-    """Score both from the same origins, on rows that neither has trained on. `new` has not had its final fit."""
-    comparable = (new.blueprint.calendar, new.blueprint.horizon) == (rival.blueprint.calendar, rival.blueprint.horizon)
-    if holdout and comparable and rival.card.training and series:
-        start, end = max(rival.card.training.through, holdout.cutoff + holdout.span), holdout.cutoff + 2 * holdout.span
-        origins = range(start, end, max(holdout.horizon, -(-(end - start) // MOST_ORIGINS)))
-        if origins:
-            ours, theirs = (
-                backtest(each, [each.adopt(one, columns) for one in series], origins, tick) for each in (new, rival)
+    """Score both from the same origins, on rows that neither has trained on.
+
+    The rival has had its final fit, so the new model rehearses its own on the rows up to the first origin.
+    """
+    if origins := _origins(new, rival.card, data):
+        ours, theirs = (
+            backtest(each, [each.adopt(one, columns) for one in data.judged], origins, tick)
+            for each in (finished(origins[0]), rival)
+        )
+        scores, rivals = score(ours), score(ours.with_forecasts_of(theirs))
+        if scores and rivals and ours.values >= FEWEST_VALUES:
+            allowed = margin(scores.windows)
+            accepted = scores.sql <= rivals.sql * (1 + allowed)
+            reason = (
+                f"On {ours.values} values that neither had trained on, its SQL was {scores.sql:.3g} and the "
+                f"serving version's {rivals.sql:.3g}; up to {allowed:.0%} more is taken for noise."
             )
-            scores, rivals = score(ours), score(ours.with_forecasts_of(theirs))
-            if scores and rivals and ours.values >= FEWEST_VALUES:
-                allowed = margin(scores.windows)
-                accepted = scores.sql <= rivals.sql * (1 + allowed)
-                reason = (
-                    f"On {ours.values} values that neither had trained on, its SQL was {scores.sql:.3g} and the "
-                    f"serving version's {rivals.sql:.3g}; up to {allowed:.0%} more is taken for noise."
-                )
-                return Verdict(
-                    accepted=accepted, reason=reason, sql=scores.sql, rival_sql=rivals.sql, windows=scores.windows
-                )
-    return _by_own_scores(new, rival)
+            return Verdict(
+                accepted=accepted, reason=reason, sql=scores.sql, rival_sql=rivals.sql, windows=scores.windows
+            )
+    return _by_own_scores(new, rival.card)
 
 
-def _by_own_scores(new: Forecaster, rival: Forecaster) -> Verdict:
-    ours, theirs = (each.card.scores.relative_sql if each.card.scores else None for each in (new, rival))
+def _origins(new: Card, rival: Card, data: Prepared) -> range:
+    holdout = data.holdout
+    comparable = (new.blueprint.calendar, new.blueprint.horizon) == (rival.blueprint.calendar, rival.blueprint.horizon)
+    if not (holdout and comparable and rival.training and data.judged):
+        return range(0)
+    start, end = max(rival.training.through, holdout.cutoff + holdout.span), holdout.cutoff + 2 * holdout.span
+    return range(start, end, max(holdout.horizon, math.ceil((end - start) / MOST_ORIGINS)))
+
+
+def _by_own_scores(new: Card, rival: Card) -> Verdict:
+    ours, theirs = (each.scores.relative_sql if each.scores else None for each in (new, rival))
     reason = "Too few rows are new to both versions to compare them"
     if ours is None:
         return Verdict(accepted=True, reason=f"{reason}, and too few to hold any out.")

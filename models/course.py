@@ -8,6 +8,7 @@ import torch
 from tempocast.models import sampling, synthetic
 from tempocast.models.blueprint import Blueprint
 from tempocast.models.learner import Learner
+from tempocast.models.network import Network
 from tempocast.models.outlook import Lookout
 from tempocast.models.pool import WARM_UP, Pool
 from tempocast.models.preparation import Prepared
@@ -32,19 +33,19 @@ class Course:
         scarce = sum(max(min(count, segment) - WARM_UP, 0) for count in points) < 10 * recipe.prior_points
         invented = synthetic.invent(blueprint, series, seed) if scarce else []
         self.shares = sampling.shares(points, len(invented), recipe)
-        ends = np.array([one.stop - 1 for one in [*series, *invented]])
-        cutoffs = ends.copy()
-        if holdout:
-            cutoffs[: len(series)] = holdout.cutoff
+        self.ends, self.real = np.array([one.stop - 1 for one in [*series, *invented]]), len(series)
+        cutoffs = self._cutoffs(holdout.cutoff if holdout else data.through)
         smoothers = Smoothers(blueprint, data.moments)
         self.pool = Pool(smoothers, [*series, *invented], segment, cutoffs, device)
         self.lookout = Lookout(blueprint, smoothers.constants).to(device)
         self.before = self._crops(cutoffs)
-        self.shares[len(series) :] *= recipe.final_prior
-        self.whole = self._crops(ends)
-        self.validation = sampling.validation_crops(self.pool, len(series), holdout, self.random) if holdout else []
-        windows = len(self.validation) / blueprint.horizon
-        self.tolerance = TOLERANCE / max(windows, 1) ** 0.5
+        self.shares[self.real :] *= recipe.final_prior
+        self.validation = sampling.validation_crops(self.pool, self.real, holdout, self.random)
+        self.tolerance = TOLERANCE / max(len(self.validation) / blueprint.horizon, 1) ** 0.5
+
+    def _cutoffs(self, position: int) -> Integers:
+        """Each series' last target. Invented series hold nothing out."""
+        return np.concatenate([np.minimum(self.ends[: self.real], position), self.ends[self.real :]])
 
     def _crops(self, cutoffs: Integers) -> torch.Tensor:
         crops = sampling.training_crops(self.pool, self.pool.rows_at(cutoffs), self.shares, self.recipe, self.random)
@@ -75,13 +76,18 @@ class Course:
         learner.trust = float(np.interp(gain, [0, CONVINCING_GAIN], [0.5, 1]))
         return learner
 
-    def finish(self, learner: Learner, tick: Tick) -> None:
-        """Train on all rows while the rate falls to zero, for a time in proportion to what validation accepted."""
-        learner.crops.copy_(self.whole)
-        steps = round(self.recipe.finish * learner.steps)
+    def finish(self, learner: Learner, through: int, tick: Tick) -> Network:
+        """Train on the rows up to `through` as the rate falls to zero, for longer the more validation accepted.
+
+        The learner keeps its studied weights, so a finish can be rehearsed on fewer rows.
+        """
+        learner.crops.copy_(self._crops(self._cutoffs(through)))
+        steps, studied = self.recipe.steps_after(learner.steps), [each.clone() for each in learner.weights]
         for done in range(steps):
             learner.optimiser.set_pace(1 - done / steps, self.recipe.decay_at(learner.steps))
             learner.step()
             tick(1)
-        tick(self.recipe.finishing_steps - steps)
-        learner.steps += steps
+        tick(self.recipe.steps_after(self.recipe.steps) - steps)
+        network = learner.export()
+        learner.restore(studied)
+        return network

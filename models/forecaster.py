@@ -102,7 +102,7 @@ class Forecaster:
         outlook = self.lookout(Ahead(*map(torch.tensor, facts)))
         outputs = torch.from_numpy(states[self._parts[-1]][:, :, -1].copy())
         members = [network.head(outputs[:, member], outlook).numpy() for member, network in enumerate(self.networks)]
-        scaled = np.mean(members, axis=0, dtype=np.float64)
+        scaled = np.stack(members, dtype=np.float64).mean(axis=0)
         return Forecast.from_quantiles(self._restore(scaled, summary[:, None, None]))
 
     def _restore(self, scaled: Floats, summary: Floats) -> Floats:

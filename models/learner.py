@@ -95,13 +95,13 @@ class Learner:
             owner, _, attribute = name.rpartition(".")
             parameter.copy_(getattr(self.network.get_submodule(owner), attribute))
         for parameter in network.head.output.parameters():
-            parameter *= self.trust
+            parameter.mul_(self.trust)
         return network
 
 
 def _captured(step: Callable[[], None]) -> Callable[[], None]:
     """A step is hundreds of tiny kernels, and launching them one by one costs more than running them."""
-    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         for _ in range(3):  # these make the optimiser's state; the rate is still zero

@@ -12,7 +12,8 @@ class Optimiser:
     """Its rate is a tensor and it never reads a value back, so a CUDA graph can hold a whole step."""
 
     def __init__(self, network: nn.Module, recipe: Recipe) -> None:
-        self.recipe, self.parameters = recipe, list(network.parameters())
+        self.recipe = recipe
+        self.parameters: list[Tensor] = list(network.parameters())
         self.matrices: list[Tensor] = []
         others: list[Tensor] = []
         for name, each in network.named_parameters():

@@ -88,7 +88,7 @@ class Pool:
 
     def rows_at(self, positions: Integers | int) -> Integers:
         """Each series' row at a position, or its last before."""
-        return np.minimum(self.first + positions - self.starts, self.last)
+        return np.asarray(np.minimum(self.first + positions - self.starts, self.last))
 
     def gather(self, crops: Tensor, context: int, offsets: Tensor, steps: Tensor) -> Batch:
         """`crops` is (crop, 3): a series, the row of the last origin, and the last row that may be a target.
@@ -125,4 +125,4 @@ class Pool:
 
 def _take(table: Tensor, rows: Tensor) -> Tensor:
     """table[rows], several times as fast on a CPU."""
-    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return table.index_select(0, rows.flatten()).view(*rows.shape, *table.shape[1:])

@@ -22,9 +22,8 @@ class Recipe:
     prior_points: int = 12_000  # the synthetic series weigh as much as this many real values
     final_prior: float = 0.3  # the share of that weight that is left in the steps on all rows
 
-    @property
-    def finishing_steps(self) -> int:
-        return round(self.finish * self.steps)
+    def steps_after(self, studied: int) -> int:
+        return round(self.finish * studied)
 
     def decay_at(self, step: int) -> float:
         """Weight decay eases off, so that validation, in choosing a step, chooses how much the network may learn."""

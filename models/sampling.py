@@ -42,8 +42,10 @@ def training_crops(
     return np.stack([series, np.maximum(rows, pool.earliest[series]), limit], axis=1)
 
 
-def validation_crops(pool: Pool, real: int, holdout: Holdout, random: np.random.Generator) -> Integers:
+def validation_crops(pool: Pool, real: int, holdout: Holdout | None, random: np.random.Generator) -> Integers:
     """Crops of the first `real` series whose origins and targets lie in the validation span."""
+    if holdout is None:
+        return np.zeros((0, 3), np.int64)
     limits = pool.rows_at(holdout.cutoff + holdout.span)[:real]
     lowest = np.maximum(pool.rows_at(holdout.cutoff), pool.earliest)[:real]
     room = np.maximum(limits - lowest, 0)

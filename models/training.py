@@ -30,7 +30,7 @@ class Candidate(NamedTuple):
 
     course: Course
     learners: list[Learner]
-    forecaster: Forecaster
+    card: Card
     validation_loss: float
 
 
@@ -47,7 +47,8 @@ def train(
     began, device, recipe = time.perf_counter(), _device(settings.device), RECIPES[settings.quality]
     data = prepare(panel, settings)
     members = [blueprint.members for blueprint in data.blueprints]
-    planned, done = sum(members) * recipe.steps + max(members) * recipe.finishing_steps, 0
+    finishes = max(members) * (2 if rival else 1)
+    planned, done = sum(members) * recipe.steps + finishes * recipe.steps_after(recipe.steps), 0
 
     def tick(steps: int = 0) -> None:
         nonlocal done
@@ -67,24 +68,26 @@ def train(
             card.scores = score(backtest(forecaster, judged, data.holdout.scoring_origins, tick))
         else:
             card.widening = calibration.PRIOR
-        return Candidate(course, learners, forecaster, scores.sql if scores else math.inf)
+        return Candidate(course, learners, card, scores.sql if scores else math.inf)
 
     with _session(settings.seed, device):
         best = study(data.blueprints[0])
         for challenger in map(study, data.blueprints[1:]):
             best = challenger if challenger.validation_loss < MARGIN * best.validation_loss else best
-        card = best.forecaster.card
+        card = best.card
+
+        def finished(through: int) -> Forecaster:
+            return Forecaster(card, [best.course.finish(learner, through, tick) for learner in best.learners])
+
         if rival:
-            card.verdict = contest.judge(best.forecaster, rival, data.judged, panel.columns, data.holdout, tick)
+            card.verdict = contest.judge(card, finished, rival, data, panel.columns, tick)
             if not card.verdict.accepted:
                 raise contest.RejectedError(card.verdict)
-        for learner in best.learners:
-            best.course.finish(learner, tick)
-        networks = [learner.export() for learner in best.learners]
+        forecaster = finished(data.through)
     card.notes = notes(card, data.extent)
     card.training = Training(
         device=device.type,
-        steps=sum(learner.steps for learner in best.learners),
+        steps=sum(learner.steps + recipe.steps_after(learner.steps) for learner in best.learners),
         seconds=time.perf_counter() - began,
         peak_bytes=best.course.pool.nbytes + best.learners[0].peak_bytes,
         series=data.extent.series,
@@ -92,7 +95,7 @@ def train(
         through=data.through,
     )
     progress(1.0)
-    return Forecaster(card, networks)
+    return forecaster
 
 
 def _device(wanted: Device) -> torch.device:

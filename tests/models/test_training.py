@@ -32,7 +32,9 @@ def test_training_batches_see_what_serving_sees():
 
 
 def test_the_scored_rows_reach_neither_training_nor_calibration(monkeypatch):
-    monkeypatch.setattr(course.Course, "finish", lambda *_: None)  # the one phase that may see them
+    monkeypatch.setattr(
+        course.Course, "finish", lambda _, learner, *__: learner.export()
+    )  # the one phase that may see them
     series = [plain(shop(seed, 200).y[:200]) for seed in range(4)]
     holdout = hold_out(series, HORIZON, 200)
     scored = np.arange(200) + series[0].start > holdout.cutoff + holdout.span
