@@ -116,14 +116,14 @@ class Calendar:
         if step.unit == "month":
             units = units.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
         lead = step.size - 1 if step.labelled_by_end else 0
-        return (units + lead - step.label - self.phase) // step.size
+        return (units + (lead - step.label - self.phase)) // step.size
 
     def on_grid(self, times: Times) -> NDArray[np.bool_]:
         """Whether each time is exactly the time of its period."""
         return np.asarray(self._seconds(self.times(self.positions(times))) == self._seconds(times))
 
     def times(self, positions: Integers | list[int] | range) -> pd.DatetimeIndex:
-        times = pd.DatetimeIndex(self._clock(positions))
+        times = pd.DatetimeIndex(self._clock(positions), copy=False)
         if self.subdaily and self.timezone:
             return times.tz_localize("UTC").tz_convert(self.timezone)
         return self._localize(times)
@@ -131,9 +131,9 @@ class Calendar:
     def _clock(self, positions: Integers | list[int] | range) -> NDArray[np.datetime64]:
         """On the clock that this grid steps in."""
         step = self._step
-        units = np.asarray(positions, dtype=np.int64) * step.size + step.label + self.phase
+        units = np.asarray(positions, dtype=np.int64) * step.size + (step.label + self.phase)
         if step.unit == "second":
-            return units.astype("datetime64[s]")
+            return units.view("datetime64[s]")
         if step.unit == "workday":
             days = np.busday_offset(np.datetime64("1970-01-01"), units, roll="forward", weekmask=self.workdays)
         elif step.unit == "month":
@@ -191,7 +191,7 @@ class Calendar:
         if self.timezone:
             index = index if index.tz else self._localize(index)
             index = index.tz_convert("UTC" if self.subdaily else self.timezone)
-        return (index.tz_localize(None) if index.tz else index).values.astype("datetime64[s]").view(np.int64)
+        return (index.tz_localize(None) if index.tz else index).to_numpy("datetime64[s]").view(np.int64)
 
 
 def offset_text(seconds: int) -> str:

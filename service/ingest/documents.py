@@ -99,7 +99,7 @@ def _from_cube(cube: dict[str, Any]) -> dict[str, list[Any]]:
         for name, places in zip(order["id"], np.unravel_index(list(values), order["size"]), strict=True):
             category = cube["dimension"][name]["category"]
             index = category.get("index") or list(category["label"])
-            codes = sorted(index, key=index.get) if isinstance(index, dict) else index
+            codes = sorted(index, key=index.__getitem__) if isinstance(index, dict) else index
             columns[str(name)] = [codes[place] for place in places]
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise IngestError("The JSON-stat dimensions do not fit the values. Download the table again.") from error

@@ -24,7 +24,7 @@ def read_file(source: bytes | Path, context: Context) -> Table | Sheet:
     if payload[:4] == b"PAR1":
         return read_parquet(payload, context)
     if payload[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return read_workbook(payload, context)
+        return _unfolded(read_workbook(payload, context), context)
     text, encoding = as_utf8(payload, context)
     start = text[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
     if b"\0" in start or re.match(rb"%PDF|<(\?xml|!doctype|html|table)", start, re.IGNORECASE):
@@ -32,4 +32,13 @@ def read_file(source: bytes | Path, context: Context) -> Table | Sheet:
         raise IngestError(f"{cause} Send CSV, JSON, a workbook or Parquet; for UTF-16 without a mark, give encoding.")
     if re.match(rb'((```|//).*\s*)?(\{|\[\s*([\[\]{"]|[-\d.,\s]*\]\s*$|$))', start):
         return read_document(parse_json(text, context), context)
-    return read_delimited(text, encoding, context)
+    return _unfolded(read_delimited(text, encoding, context), context)
+
+
+def _unfolded(sheet: Sheet, context: Context) -> Sheet:
+    """A spreadsheet that expects another separator keeps each line of a CSV file in one cell."""
+    sample = sheet.columns[0].sample(9) if len(sheet.columns) == 1 else []
+    if not sample or not all(re.search("[,;\t]", text) for text in sample):
+        return sheet
+    lines = sheet.columns[0].at(range(len(sheet.columns[0])))
+    return read_delimited("\n".join(lines).encode(), sheet.origin.encoding or "utf-8", context)

@@ -62,6 +62,8 @@ def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Conte
     for name in (name for name in candidates if sizes[name] > 1):
         if not names_id(name) and clashes < max(2, 0.15 * len(table)):
             break  # a few repeated rows are a fault to name, not a sign of more series
+        if kinds[name] is Kind.NUMBER and not (clashes or chosen or context.options.aggregate):
+            continue  # the sales of "Store 1", or the rain in "Kansas City"
         split, splits = grouped([codes] * bool(chosen) + [_key(body, name, None)])
         numbers_rows = splits == len(table) or (splits > len(table) / 2 and not names_id(name))
         if splits == count or (numbers_rows and len(body.stamps.wall) > 2):

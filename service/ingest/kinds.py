@@ -11,12 +11,13 @@ from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.number_forms import is_missing, number_form, worded_value
 from tempocast.service.ingest.shapes import shape_of
 from tempocast.service.ingest.time_forms import time_form
-from tempocast.service.ingest.vocabulary import MONTHS
+from tempocast.service.ingest.vocabulary import FOOTNOTE, MONTHS
 
 CLOCK = re.compile(
     r"\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.00)( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?"
 )
-_YEAR = re.compile(r"(1[5-9]|2[01])\d\d")
+QUARTER = re.compile(r"(?:q|qtr ?|quarter )0?([1-4])|([1-4])\S{0,2} (?:qtr|quart|kwart|kvart|trim)\w*", re.IGNORECASE)
+_YEAR = re.compile(rf"(1[5-9]|2[01])\d\d({FOOTNOTE})?")
 _YEAR_AND_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])([0-3]\d(\d\d){0,3})?|(1[89]|20)\d\d\.(0\d?|1[012]?)")
 _DAY_NUMBER = re.compile(r"[2-5]\d{4}")
 _DAY_STEPS = ({1, 2, 3, 4}, {7, 14}, {28, 29, 30, 31}, {89, 90, 91, 92}, {365, 366})

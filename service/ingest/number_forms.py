@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from tempocast.service.ingest.options import Decimal
+from tempocast.service.ingest.vocabulary import FOOTNOTE
 
 _MISSING = re.compile(
     r"[-–—−.…:*/?_×#]*|n[./]?[ad]\.?|#?n/a|n/e|<na>|nan|nat|null|none|nil|\\n|\(na\)|k\.? ?a\.?"
@@ -22,7 +23,7 @@ _ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}")
 _UNIT = r"[%‰]|°[CF]?|℃|kg|lbs?|mm|cm|km(?:/h)?|m/s|mph|m³|hPa|[kMG]Wh?|[KMGT]i?B| (?:ms|pcs|W)"
 _MINUS = "-−–▲△"
 _SPACERS = " '’\u00a0\u202f\u2009"
-_FLAG = r"[*†‡#]+|\s[bcdefnprsuz]{1,3}|\s?[pPrReE]|\s[A-F]|\s?\([A-Za-z]{1,2}\)|\s?\[[A-Za-z]{1,2}\]|\s[)\]*]"
+_FLAG = rf"{FOOTNOTE}|\s[bcdefnprsuz]{{1,3}}|\s[A-F]|\s[)\]*]"
 _NUMBER = re.compile(
     rf"\s*(?P<before>[{_MINUS}+(]?\s*(?:{_CURRENCY}\s*)?[{_MINUS}+(]?)\s*"
     rf"(?P<digits>(?:9{{1,3}}(?:[{_SPACERS}]999)+(?:[.,]9+)?|[.,]?9[9.,]*))(?P<exponent>[eE][-+]?9{{1,3}})?"

@@ -10,13 +10,23 @@ from tempocast.service.ingest.cells import Cells, stacked
 from tempocast.service.ingest.codes import Codes, narrowed
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, check_limit
-from tempocast.service.ingest.kinds import CLOCK, Kind, is_month, kind_of, kind_of_most, may_be_time, period_columns
+from tempocast.service.ingest.kinds import (
+    CLOCK,
+    QUARTER,
+    Kind,
+    is_month,
+    kind_of,
+    kind_of_most,
+    may_be_time,
+    period_columns,
+)
 from tempocast.service.ingest.margins import sums_up
 from tempocast.service.ingest.names import is_unnamed
 from tempocast.service.ingest.table import Table
-from tempocast.service.ingest.vocabulary import TOTAL
+from tempocast.service.ingest.vocabulary import TIME_PARTS, TOTAL, phrase
 
 PERIOD, VALUE = "time in the header", "value"
+_ONE_TO_TWELVE = [str(month) for month in range(1, 13)]
 
 
 def stack_periods(table: Table, context: Context) -> Table | None:
@@ -52,10 +62,13 @@ def _period_columns(table: Table, context: Context) -> dict[str, str]:
     names = list(table.columns)
     if context.extended and context.extended.shape != "column_per_period":
         return {}
-    parts = [name for name in names if is_month(name) or re.fullmatch("Q[1-4]", name) or CLOCK.fullmatch(name)]
+    parts = {name: part for name in names if (part := _part_of_period(name))}
+    if phrase(names[0]) in TIME_PARTS["year"] and [name.lstrip("0") for name in names[1:13]] == _ONE_TO_TWELVE:
+        parts = {name: f"M{name:0>2}" for name in names[1:13]}
     periods = {names[column]: names[column] for column in period_columns(names)} or _after_a_prefix(names)
-    if len(parts) >= 4 or (context.extended and not periods):
-        return {name: name for name in parts}
+    hours = sum(":" in part for part in parts.values() if part not in parts)  # H1 to H5 are rather five series
+    if (len(parts) >= 4 and hours in (0, 24)) or (context.extended and not periods):
+        return parts
     if context.extended:
         return periods
     if len(periods) < 2 or context.given.time in names:
@@ -66,6 +79,16 @@ def _period_columns(table: Table, context: Context) -> dict[str, str]:
         return {} if any(sample and all(map(may_be_time, sample)) for sample in labels) else periods
     dated = Kind.TIME in map(kind_of_most, labels)
     return {} if dated and all(kind_of(name) is Kind.NUMBER for name in periods) else periods
+
+
+def _part_of_period(name: str) -> str | None:
+    """A month or a quarter of the row's year, or a time of its day."""
+    if is_month(name) or CLOCK.fullmatch(name):
+        return name
+    if hour := re.fullmatch(r"(?:HE|H|Hour|Hr) ?([01]?\d|2[0-4])", name, re.IGNORECASE):
+        return f"{hour[1]}:00"
+    quarter = QUARTER.fullmatch(name)
+    return quarter and f"Q{quarter[1] or quarter[2]}"
 
 
 def _after_a_prefix(names: list[str]) -> dict[str, str]:

@@ -9,8 +9,6 @@ from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
 from tempocast.service.ingest.payload import Payload, chunks, opened, spooled
 
-_EXAMINED = 32 << 20  # bytes, and on to the end of their line; the first accent may lie a million rows down
-
 
 def as_utf8(payload: Payload, context: Context) -> tuple[Payload, str]:
     """The text as UTF-8, and the encoding that it came in.
@@ -19,8 +17,7 @@ def as_utf8(payload: Payload, context: Context) -> tuple[Payload, str]:
     """
     own = context.options.encoding or (context.extended and context.extended.encoding)
     likely = ["utf-8", own or "cp1252", "cp932"]
-    head = payload[: end if (end := payload.find(b"\n", _EXAMINED)) > 0 else None]
-    encoding = context.given.encoding or UnicodeDammit(head, user_encodings=likely).original_encoding or "utf-8"
+    encoding = context.given.encoding or UnicodeDammit(_sample(payload), user_encodings=likely).original_encoding or ""
     try:
         "".encode(encoding)  # refuses codecs that are not text encodings
         encoding = codecs.lookup(encoding).name
@@ -31,3 +28,10 @@ def as_utf8(payload: Payload, context: Context) -> tuple[Payload, str]:
     except (LookupError, UnicodeError) as error:
         message = f"The file cannot be read as {quoted([encoding])} ({error}). Save it as UTF-8, or give its encoding."
         raise IngestError(message, option="encoding") from error
+
+
+def _sample(payload: Payload) -> bytes:
+    """The first lines that go beyond ASCII, which may lie a million rows down."""
+    file = opened(payload)
+    blocks = (chunk + file.readline().rstrip(b"\n") for chunk in chunks(file))
+    return next((block for block in blocks if not block.isascii()), b" ")

@@ -13,7 +13,7 @@ from tempocast.service.ingest.cells import Cells
 from tempocast.service.ingest.codes import first_rows, grouped
 from tempocast.service.ingest.context import Context
 from tempocast.service.ingest.errors import IngestError, quoted
-from tempocast.service.ingest.kinds import CLOCK, Kind, is_month, kind_of, may_be_time
+from tempocast.service.ingest.kinds import CLOCK, QUARTER, Kind, is_month, kind_of, may_be_time
 from tempocast.service.ingest.layout import TIME
 from tempocast.service.ingest.names import found, is_unnamed, named_by
 from tempocast.service.ingest.table import Table
@@ -21,8 +21,9 @@ from tempocast.service.ingest.times import NOT_A_TIME, Precision, parse_times
 from tempocast.service.ingest.vocabulary import MONTHS, TIME_PARTS, names_id, names_time, phrase
 
 _COUNTED = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}|20\d\d[0-5]\d")  # day numbers, epochs, weeks
+_YEAR = re.compile(r"\d{4}(/\d\d)?")
 _FRACTION = re.compile(r"(1[5-9]|20)\d\d(\.\d+)?")  # of a year
-_CODE = re.compile(r"Q0?[1-4]|M\d\d|[1-4]\S{0,2} (?i:quart|kwart|kvart|trim)\w+")
+_HHMM = re.compile(r"\d{0,2}[0-5]\d|0")
 _ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
 _PLAIN_NAMES = {"date", "datetime", "date time", "timestamp", "time", "time period", "datum"}
 
@@ -38,10 +39,11 @@ def time_columns(table: Table, context: Context) -> list[str]:
     samples = {name: cells.sample(60) for name, cells in _candidates(table)}
     samples = {name: sample for name, sample in samples.items() if sample}
     dated = names or _dated(table, samples)
-    if not dated or _most(samples.get(dated[0], [""]), lambda text: len(text) == 4):
+    if not dated or _most(samples.get(dated[0], [""]), _YEAR.fullmatch):
         return names or _parts(samples, dated) or _refuse(table)
     if not any(":" in text for text in samples.get(dated[0], [":"])):
         hours = [name for name in samples if phrase(name) in TIME_PARTS["hour"]]
+        hours += [name for name in samples if phrase(name) == "time" and _most(samples[name], _HHMM.fullmatch)]
         steady = len(table.columns[dated[0]].distinct[0]) * 1.5 > len(table) > 1  # sunrise, not the time of a row
         dated += [name for name in _clocks(samples) + hours if names_time(name) or not steady][:1]
     return dated
@@ -56,8 +58,12 @@ def joined(table: Table, names: list[str]) -> tuple[Table, str]:
     codes, count = grouped([cells.distinct[1] for cells in parts])
     rows = first_rows(codes, count)
     unit = next((unit for unit, spellings in TIME_PARTS.items() if phrase(names[1]) in spellings), "month")
-    texts = [_one_text(list(row), unit) for row in zip(*(cells.at(rows) for cells in parts), strict=True)]
+    written = [cells.at(rows) for cells in parts]
+    if any(len(text) == 4 and text.isdecimal() for text in written[1][:200]):  # among 1330 and 1400, 30 is 00:30
+        written[1] = [text and text.zfill(4) for text in written[1]]
+    texts = [_one_text(list(row), unit) for row in zip(*written, strict=True)]
     name = " + ".join(names)
+    _check_calendar_years(texts, name)
     others = {other: cells for other, cells in table.columns.items() if other not in names}
     return replace(table, columns={name: Cells(pa.chunked_array([texts], pa.string()), codes)} | others), name
 
@@ -117,18 +123,21 @@ def _parts(samples: dict[str, list[str]], years: list[str]) -> list[str]:
     def part(kind: str) -> list[str]:
         return [name for name in samples if phrase(name) in TIME_PARTS[kind] and name not in years][:1]
 
+    def holding(test: Callable[[str], object]) -> list[str]:
+        return [name for name, sample in samples.items() if _most(sample, test)][:1]
+
     years = years or part("year")
-    spelled = [name for name, sample in samples.items() if _most(sample, is_month) or _most(sample, _CODE.fullmatch)]
-    months = spelled[:1] or part("month")
+    months = holding(lambda text: is_month(text) or re.fullmatch(r"M\d\d", text)) or part("month")
+    quarters = holding(QUARTER.fullmatch) or part("quarter")
     if not years:
         return []
-    if is_unnamed(years[0]) and not months:  # without a header, only their values show a month and a day
+    if is_unnamed(years[0]) and not (months or quarters):  # without a header, only their values show a month and a day
         later = list(samples)[list(samples).index(years[0]) + 1 : -1]
         counts = (set(samples[name]) for name in later)
         fits = (len(texts) > 4 and _within(texts, most) for texts, most in zip(counts, (12, 31), strict=False))
         return years + later[: len(list(takewhile(bool, fits)))]
     if not (months and part("day")):
-        return years + (part("day of year") or part("week") or months or part("quarter"))
+        return years + (part("day of year") or part("week") or months or quarters)
     clock = part("hour") + part("minute") if part("hour") else list(filter(names_time, _clocks(samples)))[:1]
     return years + months + part("day") + clock
 
@@ -155,6 +164,14 @@ def _one_text(parts: list[str], unit: str) -> str:
         second = {"week": "W", "quarter": "Q"}.get(unit, "") + second
     date = "-".join([first, second, *rest[:1]])
     return _one_text([date, *rest[1:]], unit) if rest[1:] else date
+
+
+def _check_calendar_years(texts: list[str], name: str) -> None:
+    """Where a year runs from April to March, nothing says which of its months belong to the next or the last."""
+    months = [int(text[5:]) for text in texts if re.fullmatch(rf"{re.escape(texts[0][:4])}-\d\d?", text)]
+    if len(months) == 12 and months[0] != 1 and (np.diff(months) % 12 == 1).all():
+        cause = f"The months of {quoted([name])} run on past December within one year, as in a fiscal year."
+        raise IngestError(f"{cause} Write each month with its calendar year.", column=name)
 
 
 def _filled_down(cells: Cells, beside: Cells) -> Cells:

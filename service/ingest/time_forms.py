@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from tempocast.service.ingest.vocabulary import MONTHS, WEEKDAY
+from tempocast.service.ingest.vocabulary import FOOTNOTE, MONTHS, WEEKDAY
 
 ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "明治": 1867, "R": 2018, "H": 1988, "S": 1925}
 ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
@@ -41,8 +41,9 @@ _PERIODS = [
     "{ERA}[年.]{M}月?",
     "{NAME}{_}{YY}",
     "{YY}{_}{NAME}",
+    r"{NAME}(?: ?[-–] ?| to )(?P<until>[^\W\d_]{{3,10}}) {Y}",
     "(?:FY ?)?{Y}:?{_}{Q}",
-    "{Q}[-/., ]{{1,2}}(?:FY)?{YY}",
+    r"{Q}(?: \([a-z -]+\))?[-/., ]{{1,2}}(?:FY)?{YY}",
     "Q(?P<quarter>9)(?:FY)?{Y}",
     "{NTH_Q}{_}{YY}",
     "{Y}{_}{NTH_Q}",
@@ -60,21 +61,20 @@ _PERIODS = [
 _BEFORE_DAY = rf"(?:(?:{WEEKDAY}|w/[ec]|week (?:of|ending))\.?,? +)?"
 _CLOCK = (
     r"(?P<hour>99?)(?:[:時h.]?(?P<minute>99)分?(?:[:.]?(?P<seconds>99)秒?(?:[.,]9+)?)?|時)?"
-    r"(?: ?(?P<noon>[ap])\.?m\.?| Uhr)?"
+    r"(?:\s?(?P<noon>[ap])\.?m\.?| Uhr)?"
 )
 _ZONE = (
     rf" ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?)?"
     r"(?: ?\[[\w/+-]+\]| \([\w ]+\)| UTC)?"
 )
 _AFTER_DAY = rf"(?:,? ?\(?{WEEKDAY}\)?)?(?:(?:[T_:]|,?\s+(?:at )?|(?<=日)){_CLOCK}{_ZONE}|Z)?"
-_UNTIL = r"(?: [-–] [9./: -]{5,}|/9999-99-99)?"  # an interval is known by its start
-_FLAG = r"(?: ?\*+| ?\(?[pre]\)?)?"  # provisional, revised, estimated
+_UNTIL = r"(?: (?:[-–]|to|bis) .{4,}9|/9999-99-99)?"  # an interval is known by its start
 _FORMS = [
     *(_BEFORE_DAY + day.format(**_PIECES) + _AFTER_DAY + _UNTIL for day in _DAYS),
     *(period.format(**_PIECES) for period in _PERIODS),
     _BEFORE_DAY + "{NAME} +{D} ".format(**_PIECES) + _CLOCK + _ZONE + " " + _PIECES["Y"],  # as `date` prints it
 ]
-_PATTERNS = [re.compile(form + _FLAG, re.IGNORECASE) for form in _FORMS]
+_PATTERNS = [re.compile(f"{form}(?:{FOOTNOTE})?", re.IGNORECASE) for form in _FORMS]
 
 
 @lru_cache(maxsize=4096)
@@ -83,6 +83,6 @@ def time_form(shape: str) -> re.Match[str] | None:
         return None
     for pattern in _PATTERNS:
         match = pattern.fullmatch(shape)
-        if match and ("name" not in pattern.groupindex or match["name"].lower() in MONTHS):
+        if match and all(match[part].lower() in MONTHS for part in pattern.groupindex.keys() & {"name", "until"}):
             return match
     return None

@@ -148,6 +148,8 @@ class _Fields:
             if name in self:
                 return _date(year, (self.number(name) - 1) * months + 1, one, precision)
         month = self.number("month", MONTHS.get(self.texts.get("name", "").lower(), 1))
+        if "until" in self:  # "Nov-Jan 2024" began in 2023
+            year = year - (MONTHS[self.texts["until"].lower()] < month)
         if "day" in self:
             return _date(year, month, self.number("day"), Precision.DAY)
         split_years = "month" in self and (month == (year + 1) % 100).all() and (len(year) > 1 or month[0] > 12)

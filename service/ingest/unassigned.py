@@ -58,8 +58,9 @@ class Unassigned:
         """A file with the canonical names was written for forecasting, so it keeps all that can be kept."""
         self.leave_out([name for name in self._beside() if name in self.kinds and not canonical], "beside the table")
         lone_number = [] if has_target or len(self.numbers) > 1 else self.numbers
+        places = [name for name in self.numbers if re.fullmatch("[A-Z]{2}", name)]  # NO is Norway, and ID is Idaho
         for name, kind in list(self.kinds.items()):
-            if name in lone_number:
+            if name in lone_number or (len(places) > 3 and name in places):
                 continue
             if kind is Kind.BLANK and is_unnamed(name):
                 self.take([name])
@@ -108,12 +109,14 @@ class Unassigned:
 
     def _distraction(self, name: str, kind: Kind, ids: list[str]) -> str | None:
         table, said = self.body.table, words(name)
-        if name in table.annotations or not vocabulary.ANNOTATION.isdisjoint(said[-1:]):
+        sample = table.columns[name].sample(50) if kind is Kind.NUMBER else []
+        whole = all(map(str.isdecimal, sample))  # "Air quality" and "Line 1" are amounts if they have decimals
+        if name in table.annotations or (whole and len(set(sample)) < 12 and vocabulary.ANNOTATION & {*said[-1:]}):
             return "notes on another column"
         if self._restates_time(name, kind):
             return "restates the time"
         of_event = vocabulary.EVENT.intersection(said[:1]) and vocabulary.ID_ENDINGS.issuperset(said[1:])
-        if kind is Kind.NUMBER and (of_event or said[-1:] in (("code",), ("id",))):
+        if kind is Kind.NUMBER and whole and (of_event or said[-1:] in (("code",), ("id",))):
             return "a code, not an amount"
         if kind is Kind.NUMBER and not ((ids and names_id(name)) or phrase(name) in vocabulary.DESCRIPTION):
             return None

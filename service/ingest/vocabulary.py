@@ -68,14 +68,16 @@ DRIVER = _set("price preis prix precio promo promotion onpromotion discount holi
 ANNOTATION = _set("flag flags quality status attributes footnote footnotes note notes comment comments cd")
 DESCRIPTION = _set(
     "latitude longitude lat lon long lng elevation altitude alt alti timezone coordinate",
-    "decimal decimals unit_mult base_per",
+    "decimal decimals unit_mult base_per fips zip postcode",
 )
 CALENDAR = _set("year yr month mnth week weekday day_of_week dayofweek quarter period decimal_date jahr monat")
 _NOTE = _set(
     "source sources quelle note notes copyright stand exported generated printed updated page version unit units base",
     "count rows records min max minimum maximum median avg std ytd latitude longitude lat lon elevation weight id code",
+    "factor factors transform multiplier scale",
 )
 
+FOOTNOTE = r"[*†‡#]+|[¹²³⁴⁵]\)|\s\(?\d\)|\s?\([A-Za-z]{1,2}\)|\s?\[(?:[A-Za-z]{1,2}|(?:note )?\d\d?)\]|\s?[pPrReE]"
 NOTE_MARK = re.compile(r"^[#*©†(\[※]|:(\s|$)|：|^\d\d?\)")
 TOTAL = re.compile(
     r"\b(((grand|sub)[ -]?)?totals?|sum|summe|gesamt\w*|insgesamt|totale?|totaal|average|mean|annual"

@@ -42,7 +42,7 @@ def seconds(times: pd.DatetimeIndex) -> Integers:
 
 
 def as_times(values: Integers) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(values.astype("datetime64[s]"))
+    return pd.DatetimeIndex(values.view("datetime64[s]"), copy=False)
 
 
 def known_zone(name: str) -> str:

@@ -376,6 +376,14 @@ FILES = {
         "POSTE;AAAAMMJJ;CLE;TN\n" + "".join(f"Paris;202401{day};2024000{day};{day}\n" for day in range(10, 22)),
         ("D", {"TN": ("2024-01-10", list(range(10, 22)))}),
     ),
+    "unnamed columns of year and quarter": (
+        ";;BIP\n2023;3. Quartal;1\n2023;4. Quartal;2\n2024;1. Quartal;3\n",
+        ("QS-JAN", {"BIP": ("2023-07-01", [1, 2, 3])}),
+    ),
+    "a quarter between the year and the month": (
+        "Year,Quarter,Month,Day,Sales\n2024,Qtr 1,March,31,1\n2024,Qtr 2,April,1,2\n",
+        ("D", {"Sales": ("2024-03-31", [1, 2])}),
+    ),
     "quarters in Roman numerals": (
         "Jahr;Quartal;BIP\n2023;III;1\n2023;IV;2\n2024*;I;3\n",
         ("QS-JAN", {"BIP": ("2023-07-01", [1, 2, 3])}),
@@ -399,6 +407,39 @@ FILES = {
     "day numbers beside a series named by a number": (
         "date,007,North\n45292,1,2\n45293,3,4\n45294,5,6\n",
         ("D", {"007": ("2024-01-01", [1, 3, 5]), "North": ("2024-01-01", [2, 4, 6])}),
+    ),
+    "amounts whose names sound like ids and notes": (
+        "Date,Store 1,Kansas City,Notes,Line 2\n"
+        + "".join(f"2024-01-0{d},{d // 2},{d},{d}.5,1.{d}\n" for d in (1, 2, 3, 4)),
+        (
+            "D",
+            {"Store 1": ("2024-01-01", [0, 1, 1, 2]), "Kansas City": ("2024-01-01", [1, 2, 3, 4])}
+            | {"Notes": ("2024-01-01", [1.5, 2.5, 3.5, 4.5]), "Line 2": ("2024-01-01", [1.1, 1.2, 1.3, 1.4])},
+        ),
+    ),
+    "countries by two letters": (
+        "Date,DK,FI,NO,SE\n2024-01-01,1,1,1,1\n2024-01-02,2,2,2,2\n",
+        ("D", dict.fromkeys(["DK", "FI", "NO", "SE"], ("2024-01-01", [1, 2]))),
+    ),
+    "footnotes on years and values": (
+        "Area,2021,2022*,2023 1)\nNorth,1¹),2 (3),3 [r]\n",
+        ("YS-JAN", {"North": ("2021-01-01", [1, 2, 3])}),
+    ),
+    "a column for each quarter": (
+        "Year,Qtr1,2nd quarter,3. Quartal,Q4\n2023,1,2,3,4\n",
+        ("QS-JAN", {"value": ("2023-01-01", [1, 2, 3, 4])}),
+    ),
+    "a column for each month, by number": (
+        "Year,{0}\n2023,{0}\n".format(",".join(map(str, range(1, 13)))),
+        ("MS", {"value": ("2023-01-01", list(range(1, 13)))}),
+    ),
+    "a clock without its colon": (
+        "Date,Time,kW\n2024-01-01,2330,1\n2024-01-02,0,2\n2024-01-02,30,3\n2024-01-02,100,4\n",
+        ("30min", {"kW": ("2024-01-01T23:30:00", [1, 2, 3, 4])}),
+    ),
+    "each line in one cell": (
+        '"date,sales"\n"2024-01-01,5"\n"2024-01-02,6"\n',
+        ("D", {"sales": ("2024-01-01", [5, 6])}),
     ),
     "quoted fields after spaces": (
         'shop, date, sales\n"A, east", "2024-01-01", "1,200.5"\n"A, east", "2024-01-02", "900"\n',
@@ -486,6 +527,10 @@ def test_orders_are_not_split_by_customer(read):
 def test_a_second_table_beside_the_first_does_not_take_its_times(read):
     text = "Date,Gold,,Date,Oil\n2024-01-01,1,,2024-01-03,5\n2024-01-02,2,,2024-01-04,6\n"
     assert read(text).ids == ["Gold"]
+
+
+def test_the_months_of_a_fiscal_year_are_not_put_into_one_calendar_year(refusal):
+    assert "fiscal year" in str(refusal(f"Year,{','.join(MONTHS[3:] + MONTHS[:3])}\n2023{',1' * 12}\n"))
 
 
 def test_a_note_that_differs_does_not_turn_a_conflict_into_two_series(refusal):
