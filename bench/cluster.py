@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -11,6 +13,10 @@ from typing import Self
 from unittest import mock
 
 import backing
+
+from tempocast.models.recipe import RECIPES
+
+BRIEF_STEPS = 8
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(["preloaded"])
@@ -24,20 +30,26 @@ def eventually(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.1)
 
 
-def _tempocast(arguments: list[str], environment: dict[str, str], log: Path) -> None:
+def brief_trainings() -> AbstractContextManager[object]:
+    """`fast` takes a few steps only. That is enough where the subject is the job, and not the forecast."""
+    return mock.patch.dict(RECIPES, fast=replace(RECIPES["fast"], steps=BRIEF_STEPS))
+
+
+def _tempocast(arguments: list[str], environment: dict[str, str], log: Path, brief: bool) -> None:
     from tempocast.service.cli import app
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
     os.environ.clear()
     os.environ.update(environment)
-    app(arguments)
+    with brief_trainings() if brief else nullcontext():
+        app(arguments)
 
 
-def fork(arguments: list[str], environment: dict[str, str], log: Path) -> BaseProcess:
+def fork(arguments: list[str], environment: dict[str, str], log: Path, *, brief: bool = True) -> BaseProcess:
     """Runs `tempocast ARGUMENTS`."""
     with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent), OMP_NUM_THREADS="1"):
         forkserver.ensure_running()  # which does not inherit sys.path
-    process = _forks.Process(target=_tempocast, args=(arguments, environment, log))
+    process = _forks.Process(target=_tempocast, args=(arguments, environment, log, brief))
     process.start()
     return process
 

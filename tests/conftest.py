@@ -16,5 +16,4 @@ def pytest_collection_modifyitems(items):
     """With `-n 2 --dist loadgroup`, tests that share a server, or a module's trained models, share a process."""
     for item in items:
         setup = item.callspec.params.get("setup") if hasattr(item, "callspec") else None
-        shares = "server" in item.fixturenames or setup == "postgresql"
-        item.add_marker(pytest.mark.xdist_group(setup or "embedded" if shares else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(setup or item.path.stem))

@@ -101,13 +101,15 @@ class Server:
         self.folder, self.log = folder, folder / "server.log"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TEMPOCAST_")}
         self.environment = inherited | {"TEMPOCAST_DATA": str(folder / "data")} | environment
-        self.processes = []
+        self.processes, self.brief = [], True
 
     def start(self, workers=1):
         self.log.write_text("")
         self.processes = [cluster.fork(["serve", "--port", "0", "--workers", "0"], self.environment, self.log)]
         self._connect(self.processes[0].is_alive)
-        self.processes += [cluster.fork(["worker"], self.environment, self.log) for _ in range(workers)]
+        self.processes += [
+            cluster.fork(["worker"], self.environment, self.log, brief=self.brief) for _ in range(workers)
+        ]
         return self.api
 
     def _connect(self, is_alive):
@@ -183,31 +185,40 @@ def postgresql(request):
     return fresh
 
 
-SETUPS = {"embedded": embedded, "postgresql": postgresql}
-# The modules about the store and jobs. The others run embedded only, to keep the suite short.
+SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
+# The modules about the store and jobs run on both databases, with brief trainings. The others are about results, and
+# run on a server that trains in full.
 ON_BOTH = {
     *("access", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
     *("jobs", "leases", "models", "operations", "judging", "retraining"),
+}
+RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
+    "fuzzing": ["postgresql"],  # which refuses more values than SQLite
+    "processes": ["embedded"],
+    "faults": ["embedded"],
+    "page": ["embedded"],
 }
 
 
 def pytest_generate_tests(metafunc):
     if "setup" in metafunc.fixturenames:
-        module = metafunc.definition.path.stem.removeprefix("test_")
-        alone = "postgresql" if module == "fuzzing" else "embedded"  # PostgreSQL refuses more values than SQLite
-        metafunc.parametrize("setup", list(SETUPS) if module in ON_BOTH else [alone], indirect=True, scope="session")
+        setups = RUNS_ON.get(metafunc.definition.path.stem.removeprefix("test_"), ["thorough"])
+        metafunc.parametrize("setup", setups, indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session")
 def setup(request):
     """Makes an empty database and broker, and gives the environment that points at them."""
-    return SETUPS[getattr(request, "param", "embedded")](request)
+    make = SETUPS[request.param](request)
+    make.brief = request.param != "thorough"
+    return make
 
 
 @contextmanager
 def _server(kind, setup, folder, **settings):
     with setup() as environment:
         server = kind(folder, environment | {f"TEMPOCAST_{name.upper()}": str(v) for name, v in settings.items()})
+        server.brief = setup.brief
         try:
             yield server
         finally:
@@ -256,6 +267,13 @@ def tempocast():
 @pytest.fixture(name="eventually", scope="session")
 def _eventually():
     return eventually
+
+
+@pytest.fixture
+def brief_trainings():
+    """For jobs that run in the test's own process."""
+    with cluster.brief_trainings():
+        yield
 
 
 @pytest.fixture

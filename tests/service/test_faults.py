@@ -43,7 +43,7 @@ def test_a_full_disk_refuses_writes_loses_nothing_and_needs_no_restart(small_dis
     assert len(api.rows("shop")) == 3 * 3008
 
 
-def test_a_training_whose_version_finds_no_room_fails_with_that_reason(own_server, sales):
+def test_a_training_whose_version_finds_no_room_fails_with_that_reason(own_server, sales, brief_trainings):
     own_server.environment["TEMPOCAST_MAX_ATTEMPTS"] = "1"
     api = own_server.start(workers=0)
     api.upload("shop", sales(ids=["a"], days=20))
