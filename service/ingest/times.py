@@ -105,12 +105,12 @@ def _as_people_write(texts: pa.Array, order: DateOrder) -> Stamps:
 
 
 def _fractional_years(texts: pa.Array, groups: list[Group]) -> Integers | None:
-    """2024.25 or 2024.083, as R writes the time of a series, in months. 2024.01 is no such fraction."""
+    """2024.25 or 2024.083, as R writes the time of a series, in months. 2024.01 and 2024.5 may be months."""
     if not groups or not all(re.fullmatch(r"9999(\.9+)?", group.shape) for group in groups):
         return None
     years = texts.cast(pa.float64()).to_numpy()
-    fractional = (years % 1 > 0.2).any() and ((years * 4 % 1 == 0).all() or max(len(g.shape) for g in groups) > 7)
-    return (years * 12 + 0.1).astype(np.int64) if fractional else None
+    fractional = max(len(group.shape) for group in groups) > 7 or not (years % 0.25).any()
+    return (years * 12 + 0.1).astype(np.int64) if fractional and (years % 0.5).any() else None
 
 
 class _Fields:
