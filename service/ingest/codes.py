@@ -25,7 +25,7 @@ def renumbered(codes: Codes, count: int) -> tuple[Codes, Mask]:
     """The codes without gaps between them, and which of the `count` old ones are in use."""
     used = np.zeros(count, bool)
     used[codes] = True
-    return (codes if used.all() else (np.cumsum(used) - 1).astype(codes.dtype)[codes]), used
+    return (codes if used.all() else (np.cumsum(used, dtype=codes.dtype) - 1)[codes]), used
 
 
 def grouped(keys: Sequence[Codes]) -> tuple[Codes, int]:
@@ -66,6 +66,6 @@ def evenly(length: int, count: int) -> Codes:
 def in_threads(work: Callable[[slice], T], length: int) -> list[T]:
     """Block by block. Arrow and NumPy let other threads run while they work."""
     if length <= _BLOCK:
-        return [work(slice(length))]
+        return [work(slice(0, length))]
     with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
         return list(pool.map(work, blocks(length)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -92,7 +93,8 @@ class NumberReader:
     def _read_dressed(self, name: str, texts: pa.ChunkedArray) -> Floats:
         values = np.full(len(texts), np.nan)
         groups: list[tuple[Group, NumberForm]] = []
-        for group in by_shape(texts.combine_chunks()):
+        blocks = in_threads(lambda rows: list(by_shape(texts[rows].combine_chunks(), rows.start)), len(texts))
+        for group in chain.from_iterable(blocks):
             if form := number_form(group.shape):
                 groups.append((group, form))
             elif group.shape == "<9" and (bounds := group.integers(1, 2) != 1).any():

@@ -30,11 +30,11 @@ class Group:
         return self.matrix[:, len(self.shape[:start].encode()) : len(self.shape[:stop].encode())]
 
     def integers(self, start: int, stop: int) -> NDArray[np.int64]:
-        values = np.zeros(len(self.rows), np.int64)
+        values = np.zeros(len(self.rows), np.int64 if stop - start > 4 else np.uint16)
         for digit in self.bytes_of(start, stop).T:
             values *= 10
             values += digit - ord("0")
-        return values
+        return values.astype(np.int64, copy=False)
 
 
 def shape_of(text: str) -> str:
@@ -42,7 +42,7 @@ def shape_of(text: str) -> str:
     return text.encode(errors="replace").translate(_NINES).decode()
 
 
-def by_shape(texts: pa.Array) -> Iterator[Group]:
+def by_shape(texts: pa.Array, first_row: int = 0) -> Iterator[Group]:
     """Groups in the order of their first texts."""
     if not len(texts):
         return
@@ -56,6 +56,7 @@ def by_shape(texts: pa.Array) -> Iterator[Group]:
     codes = narrowed(shapes.indices.to_numpy(), len(shapes.dictionary))
     order = np.argsort(codes, kind="stable")
     matrix = _content(texts.take(order) if len(shapes.dictionary) > 1 else texts)
+    order += first_row
     row = byte = 0
     for shape, count in zip(shapes.dictionary.to_pylist(), np.bincount(codes).tolist(), strict=True):
         width = len(shape.encode())

@@ -76,3 +76,9 @@ def test_another_column_settles_the_decimal_mark(read):
         [1234, 2.5],
         [2345, 2.75],
     ]
+
+
+def test_a_long_column_is_read_in_blocks_that_keep_their_rows(read, refusal):
+    rows = "".join(f"{1704067200 + second};{second},5 €\n" for second in range(70_000))
+    assert read(f"time;sales\n{rows}").cells[:, 0].tolist() == [second + 0.5 for second in range(70_000)]
+    assert refusal(f"time;sales\n{rows}1704137200;lots\n").fields["line"] == 70_002
