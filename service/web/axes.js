@@ -1,8 +1,8 @@
 // An axis maps a value to a share of the plot, from 0 to 1, and offers about `most` ticks as [value, label].
 
-import { compact, period } from "./format.js";
+import { compact, exact, period } from "./format.js";
 
-export function linear(values, { format = compact, whole = false, margin = 0 } = {}) {
+export function linear(values, { format, whole = false, margin = 0 } = {}) {
   let [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const isFlat = high - low <= 1e-9 * Math.abs(high);
   const room = isFlat ? Math.abs(high) / 10 || 1 : margin * (high - low);
@@ -12,9 +12,10 @@ export function linear(values, { format = compact, whole = false, margin = 0 } =
     const size = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
     const first = Math.ceil(low / size);
     const found = Array.from({ length: Math.floor(high / size) - first + 1 }, (_, index) => (first + index) * size);
-    return found.map((value) => [value, format(value)]);
+    const label = format ?? (size < 1000 ? exact : compact);
+    return found.map((value) => [value, label(value)]);
   };
-  return { share: (value) => (value - low) / (high - low), ticks, label: format };
+  return { share: (value) => (value - low) / (high - low), ticks, label: exact };
 }
 
 export function logarithmic(values, format) {

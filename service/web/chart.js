@@ -88,7 +88,9 @@ export function chart({ label, axis, layers, region, format, zero = false, heigh
       .filter((layer) => layer.silentAt !== at)
       .map((layer) => {
         const [, ...values] = layer.points.find((point) => point[0] === at && point[1] != null) ?? [];
-        return values.length > 0 && h("p", swatch(layer), layer.name, h("b", values.map(format ?? number).join(" – ")));
+        return (
+          values.length > 0 && h("p", swatch(layer), layer.name, h("b", values.map(format ?? number).join(" to ")))
+        );
       });
     fill(readout, h("strong", axis.label(at)), lines);
     readout.style.left = `${Math.max(x(at) > width / 2 ? x(at) - readout.offsetWidth - 12 : x(at) + 12, 0)}px`;
@@ -109,7 +111,8 @@ export function chart({ label, axis, layers, region, format, zero = false, heigh
   }
 
   const hide = () => show(-1);
-  const listeners = { onpointermove, onkeydown, onpointerleave: hide, onblur: hide };
+  const onpointerleave = (event) => event.pointerType !== "touch" && hide(); // a finger leaves as it lifts
+  const listeners = { onpointermove, onpointerdown: onpointermove, onpointerleave, onkeydown, onblur: hide };
   const description = { role: "group", "aria-label": `${label}. Arrow keys read its values.` };
   const plot = h("div.plot", { tabindex: 0, ...description, ...listeners }, canvas, readout);
   new ResizeObserver(([{ contentRect }]) => (width = contentRect.width) && draw()).observe(plot);

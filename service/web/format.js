@@ -7,10 +7,13 @@ const precise = { maximumSignificantDigits: 4, maximumFractionDigits: 0, roundin
 
 export const number = numbers(precise);
 export const signed = numbers({ ...precise, signDisplay: "exceptZero" });
+export const exact = numbers({ maximumSignificantDigits: 12 });
 export const compact = numbers({ notation: "compact", maximumSignificantDigits: 12 });
 export const ratio = numbers({ minimumFractionDigits: 3, maximumFractionDigits: 3 });
 export const percent = numbers({ style: "percent", minimumFractionDigits: 1 });
 export const signedPercent = numbers({ style: "percent", minimumFractionDigits: 1, signDisplay: "exceptZero" });
+
+export const interval = (low, high) => `${number(low)} to ${number(high)}`;
 
 export const bytes = orDash((size) => {
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 4);

@@ -14,11 +14,11 @@ import { chooser } from "./series.js";
 const MOST_POINTS = 2000;
 
 const MEASURES = {
-  sql: ["Quantile loss", ratio],
-  mase: ["MASE", ratio],
-  wape: ["WAPE", percent],
-  bias: ["Bias", signedPercent],
-  coverage: ["80% coverage", percent],
+  sql: ["Quantile loss", ratio, "The error of all nine deciles, scaled like MASE. Lower is better."],
+  mase: ["MASE", ratio, "The median’s error, over that of repeating the last season on earlier rows. Lower is better."],
+  wape: ["WAPE", percent, "The median’s errors as a share of the actuals. Lower is better."],
+  bias: ["Bias", signedPercent, "Above zero, the forecasts were too high."],
+  coverage: ["80% coverage", percent, "The share of actuals inside the 80% interval. The aim is 80%."],
 };
 
 const measureChoice = (label) =>
@@ -32,9 +32,11 @@ const chosen = (control) => control.querySelector("select").value;
 /** The measures that `own` has, each beside seasonal naive's where `naive(name)` gives one. */
 export function headline(own, naive) {
   const shown = Object.entries(MEASURES).filter(([name]) => name in own);
-  return shown.map(([name, [title, format]]) => {
-    return [title, format(own[name]), naive(name) != null && `seasonal naive ${format(naive(name))}`];
-  });
+  return shown.map(([name, [title, format, meaning]]) => [
+    h("abbr", { title: meaning }, title),
+    format(own[name]),
+    naive(name) != null && `seasonal naive ${format(naive(name))}`,
+  ]);
 }
 
 function byStep({ by_step: steps }) {

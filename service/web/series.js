@@ -67,5 +67,7 @@ export async function withSeries({ model, path, dataset }, render, ...aside) {
     h("a", { href: addressOf(model.name, "backtest") }, "A backtest"),
     " puts the worst first.",
   );
-  return h("div.explorer", card(null, list, !finished && dataset.series > 1 && invitation), detail, aside);
+  const finder = card(null, list, !finished && invitation);
+  finder.hidden = dataset.series === 1;
+  return h("div.explorer", finder, detail, aside);
 }

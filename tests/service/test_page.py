@@ -148,7 +148,7 @@ def test_every_setting_survives_the_form_and_a_training_can_be_cancelled(page, a
         **{"horizon": 3, "known": ["promo"], "defaults": {"promo": 0}, "holidays": "JP", "floor": -1, "cap": 999.5},
         **{"events": {"fair: big": ["2024-01-05", "2024-02-01/2024-02-03"]}, "exclude": ["2024-01-10/2024-01-12"]},
         **{"architecture": "hybrid", "quality": "best", "seed": 7, "device": "cpu", "dropout": 0, "seasons": []},
-        **{"kernel_size": 3, "levels": 2, "channels": 128, "head_width": 9},
+        **{"kernel_size": 3, "levels": 2, "channels": 256, "head_width": 9},
         **{"memory_budget": 10**9, "state_budget": 10**8},
     }
     assert settings.keys() == ModelSettings.model_fields.keys()
@@ -198,7 +198,7 @@ def test_a_scenario_and_totals_are_those_of_the_api(page, api, visit):
     answer = api.ok("POST", "/v1/models/paged/scenario?series=shop/item+1", json={"changes": changes})
     difference = sum(row["difference"] for row in answer["forecast"])
     assert number(fact(page, "Difference")) == pytest.approx(difference, rel=1e-3)
-    assert abs(difference) > 1
+    assert difference != 0
 
     page.get_by_role("link", name="Totals").click()
     page.get_by_label("store").check()

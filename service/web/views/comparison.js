@@ -7,7 +7,7 @@ import { chart } from "../chart.js";
 import { ask } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { choice, field, items, nameField, numeric, tick } from "../fields.js";
-import { bytes, compact, count, moment, number, ratio } from "../format.js";
+import { bytes, count, moment, number, ratio } from "../format.js";
 import { button, form, live } from "../live.js";
 import { badge, card, failure, lead, more, table } from "../parts.js";
 import { isActive, progress } from "../progress.js";
@@ -83,7 +83,7 @@ async function serve(found, entry, current) {
 }
 
 function standings(found, model) {
-  const size = found.basis === "parameters" ? compact : bytes;
+  const size = found.basis === "parameters" ? number : bytes;
   const columns = [
     ["Architecture", (entry) => [entry.architecture, " ", entry.pareto && badge("Pareto front", "good")], "text"],
     ["Size", (entry) => size(entry.used)],

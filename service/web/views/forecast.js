@@ -3,7 +3,7 @@ import { h } from "../dom.js";
 import { download } from "../download.js";
 import { fan, pastAndFuture } from "../fan.js";
 import { choice } from "../fields.js";
-import { count, number, period, step } from "../format.js";
+import { count, interval, number, period, step } from "../format.js";
 import { live } from "../live.js";
 import { headline } from "../measures.js";
 import { memoryReport } from "../memory.js";
@@ -15,8 +15,8 @@ const MOST_STEPS = 10_000;
 const VALUES = [
   ["Time", (row) => period(row.ds), "text"],
   ["Mean", (row) => number(row.mean)],
-  ["80% interval", (row) => `${number(row["0.1"])} – ${number(row["0.9"])}`],
-  ["95% interval", (row) => `${number(row["0.025"])} – ${number(row["0.975"])}`],
+  ["80% interval", (row) => interval(row["0.1"], row["0.9"])],
+  ["95% interval", (row) => interval(row["0.025"], row["0.975"])],
 ];
 
 function receptiveField(past, { receptive_field: steps, receptive_field_span: span }) {

@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { download } from "../download.js";
 import { QUANTILES } from "../fan.js";
 import { choice } from "../fields.js";
-import { count, number, period } from "../format.js";
+import { count, interval, number, period } from "../format.js";
 import { live } from "../live.js";
 import { judgement } from "../measures.js";
 import { card, empty, lead, table } from "../parts.js";
@@ -24,7 +24,7 @@ function anomalies({ model, path }) {
     ["Time", (row) => period(row.ds), "text"],
     ["Actual", (row) => h("b", number(row.y))],
     ["Forecast", (row) => number(row.mean)],
-    ["Interval", (row) => `${number(row.lower)} – ${number(row.upper)}`],
+    ["Interval", (row) => interval(row.lower, row.upper)],
     ["Made from", (row) => period(row.cutoff)],
   ];
   const coverage = choice("Outside the", COVERAGES, { onchange: () => list.reload() });
