@@ -67,7 +67,7 @@ def main() -> None:
         train(client, "many", horizon=7, quality="fast")
         peer = Path(folder, "plotly.html")
         graph_objects.Figure().add_scatter(y=list(range(DAYS))).write_html(peer)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         model = opening(f"{client.base_url}/#/models/many", "path.band")
         times = {
             "plotly alone, from disk": seconds(browser, opening(peer.as_uri(), "path.js-line")),

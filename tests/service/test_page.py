@@ -23,12 +23,13 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on the PATH")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module")
 def _context(browser, api):
-    context = browser.new_context(base_url=str(api.base_url), permissions=["clipboard-read", "clipboard-write"])
+    context = browser.new_context(base_url=str(api.base_url), reduced_motion="reduce")
+    context.grant_permissions(["clipboard-read", "clipboard-write"])
     context.set_default_timeout(PATIENCE)
     return context
 
