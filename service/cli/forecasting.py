@@ -51,7 +51,7 @@ def forecast(
         with _progress(f"Training {settings.architecture}") as progress:
             card, outcome = local.forecast(upload, settings, progress, common_origin=common_origin)
         used = memory.report(card.blueprint, len(upload.ids))
-        telling.model(card.scores and card.scores.model_dump(), card.notes, used.model_dump())
+        telling.model(card.scores.model_dump() if card.scores else None, card.notes, used.model_dump())
         if names:
             outcome.arrange(names)
             outcome.skipped = [skip for skip in outcome.skipped if skip.unique_id in names]

@@ -223,7 +223,7 @@ def what_if(
 @app.command()
 def totals(
     model: Model,
-    by: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Id columns, such as store.")] = None,
+    by: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns such as store or region.")] = None,
     period: Annotated[str | None, typer.Option(metavar="FREQ", help="Such as W-MON, MS or QS.")] = None,
     series: Series = None,
     url: Url = None,

@@ -128,7 +128,7 @@ class Client:
         return self._rows(route("models", model, "future"), options, self._dataset_of(model))
 
     def totals(self, model: str, **options: Any) -> pd.DataFrame:
-        """Means summed `by` id columns and by `period`."""
+        """Means summed `by` columns such as store, and by `period`."""
         return self._forecast(model, "totals", options)
 
     def table(self, model: str, **options: Any) -> pd.DataFrame:

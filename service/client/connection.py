@@ -61,7 +61,7 @@ class Connection:
         self._retries, self._progress = retries, progress
         self.http = httpx.Client(
             base_url=address,
-            headers={"Authorization": b"Bearer " + key.strip().encode()} if key else {},
+            headers={b"Authorization": b"Bearer " + key.strip().encode()} if key else {},
             timeout=httpx.Timeout(timeout, connect=10),
             trust_env=address.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy has another loopback
         )

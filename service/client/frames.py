@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -17,8 +17,8 @@ import pyarrow.parquet
 
 from tempocast.client.connection import Document, TempocastError
 
-Rows = pd.DataFrame | pd.Series | list[Document] | Document
-Data = Rows | str | os.PathLike[str] | bytes
+Rows = list[Document] | Document
+Data = pd.DataFrame | pd.Series | Rows | str | os.PathLike[str] | bytes
 
 TIMES = {"ds": pa.timestamp("us"), "cutoff": pa.timestamp("us")}
 COUNTS = dict.fromkeys(("version", "members", "left_out", "steps"), pa.int64()) | {"complete": pa.bool_()}
@@ -35,7 +35,7 @@ class _Shared(list[Document]):
 
 
 @contextmanager
-def as_file(data: Data) -> Iterator[Document | list[Document] | bytes | IO[bytes]]:
+def as_file(data: Data) -> Iterator[Rows | bytes | IO[bytes]]:
     """Lists and dicts go as JSON, in which None clears a cell. A frame's NaN keeps it."""
     if isinstance(data, pd.DataFrame | pd.Series):
         sink = io.BytesIO()
@@ -45,10 +45,10 @@ def as_file(data: Data) -> Iterator[Document | list[Document] | bytes | IO[bytes
         with Path(data).expanduser().open("rb") as file:
             yield file if file.seekable() else file.read()
     else:
-        yield data
+        yield cast(Rows | bytes, data)
 
 
-def as_json(data: Data | None) -> Document | list[Document] | None:
+def as_json(data: Data | None) -> Rows | None:
     """For the rows in a request's body. A file is CSV."""
     if isinstance(data, pd.DataFrame | pd.Series):
         return dict(_table(data).to_pydict())
@@ -58,7 +58,7 @@ def as_json(data: Data | None) -> Document | list[Document] | None:
             return dict(_read(content, dict.fromkeys(_names(content), pa.string())).to_pydict())
         except (ValueError, csv.Error) as error:
             raise TempocastError(f"Here a file has to be CSV in UTF-8, with commas: {str(error)[:200]}") from None
-    return data
+    return cast(Rows | None, data)
 
 
 def _table(data: pd.DataFrame | pd.Series) -> pa.Table:

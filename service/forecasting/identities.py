@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
 from pydantic_core import from_json
 from sqlalchemy import Connection
 
@@ -9,7 +10,8 @@ from tempocast.service.forecasting import stored
 from tempocast.service.ingest.layout import ID
 from tempocast.service.store import catalog
 from tempocast.service.store.catalog import Entry
-from tempocast.service.store.database import Record
+from tempocast.service.store.chunks import Span
+from tempocast.service.store.database import Record, batches
 
 MEASURE = "measure"  # which of several targets a series is
 
@@ -25,6 +27,24 @@ def columns(connection: Connection, dataset: Record, entries: Sequence[Entry]) -
         measures = [next(filter(entry.name.endswith, targets), None) for entry in entries]
         found[apart(MEASURE, found)] = measures
     return found
+
+
+def latest(connection: Connection, dataset: Record, entries: Sequence[Entry], covariate: str) -> list[str | None]:
+    """Each entry's last value of a covariate that describes it, such as the region of a store."""
+    place, column = next(each for each in enumerate(stored.layout(dataset).columns) if each[1].name == covariate)
+    values: dict[int, float] = {}
+    for some in batches(entries):
+        ends = stored.rows(connection, dataset, [Span(entry.number, entry.stop - 1, entry.stop) for entry in some])
+        values |= {entry.number: end.covariates[0, place] for entry, end in zip(some, ends, strict=True)}
+    for entry, rows in stored.whole(connection, dataset, [each for each in entries if np.isnan(values[each.number])]):
+        given = rows.covariates[:, place]  # appends often leave such a column out
+        values[entry.number] = (
+            given[np.where(np.isnan(given), 0, np.arange(len(given))).max()] if len(given) else np.nan
+        )
+    return [
+        None if np.isnan(value) else column.categories[int(value)] if column.categories else f"{value:.15g}"
+        for value in values.values()
+    ]
 
 
 def has_measures(dataset: Record) -> bool:

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from tempocast.models.calendar import Calendar
 from tempocast.models.series import Integers
 from tempocast.service.errors import ServiceError
-from tempocast.service.forecasting import forecasts, identities
+from tempocast.service.forecasting import forecasts, identities, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import spelled_out
 from tempocast.service.forecasting.forecasts import Answer, Selection, Subjects
@@ -18,7 +18,7 @@ from tempocast.service.ingest.layout import ID, TIME
 
 
 class Grouping(Subjects):
-    by: list[str] = Field([], description="Id columns, or unique_id. The default is one total of all series.")
+    by: list[str] = Field([], description="Id columns, or covariates such as region. The default is one total.")
     period: str | None = Field(None, description="A longer frequency to sum the steps into: W-MON, MS, QS, YS.")
 
     @field_validator("period")
@@ -31,16 +31,14 @@ def get(context: Context, name: str, grouping: Grouping) -> tuple[Answer, pa.Tab
     selection = Selection(**grouping.model_dump(include=set(Subjects.model_fields)), origin="common")
     with context.database.read() as connection:
         chosen = forecasts.choose(context, connection, name, selection)
-        names = [entry.name for entry in chosen.entries]
-        ids: dict[str, Sequence[str | None]] = {
-            ID: names,
-            **identities.columns(connection, chosen.stream.dataset, chosen.entries),
-        }
-        by = spelled_out(grouping.by, ids)
-        if strangers := [column for column in by if column not in ids]:
-            raise ServiceError(f"There is no id column {quoted(strangers)}.", option="by", choices=list(ids))
-        if identities.has_measures(chosen.stream.dataset):  # sales and prices must never be added together
-            by = list(dict.fromkeys([*by, list(ids)[-1]]))
+        names, dataset = [entry.name for entry in chosen.entries], chosen.stream.dataset
+        ids: dict[str, Sequence[str | None]] = {ID: names, **identities.columns(connection, dataset, chosen.entries)}
+        measure = list(ids)[-1:] if identities.has_measures(dataset) else []  # sales and prices are never added up
+        choices = list(dict.fromkeys([*ids, *(column.name for column in stored.layout(dataset).columns)]))
+        by = list(dict.fromkeys([*spelled_out(grouping.by, choices), *measure]))
+        if strangers := [column for column in by if column not in choices]:
+            raise ServiceError(f"There is no id column or covariate {quoted(strangers)}.", option="by", choices=choices)
+        ids |= {each: identities.latest(connection, dataset, chosen.entries, each) for each in by if each not in ids}
         answer = forecasts.gather(context, connection, chosen, {})
     outcome, blueprint = answer.outcome, answer.outcome.blueprint
     outcome.require_any()

@@ -143,7 +143,7 @@ def _apply(change: Change, blueprint: Blueprint, requests: Sequence[Request], fu
             value = _NUMBER.validate_python(value)  # a shell or a form has only text
         except ValueError:
             raise ServiceError(
-                f"{change.column!r} holds numbers, so it cannot be set to {quoted([change.set])}."
+                f"{change.column!r} holds numbers, so it cannot be set to {quoted([str(value)])}."
             ) from None
     if (last := max(change.steps, default=0)) > blueprint.horizon:
         raise ServiceError(f"There is no step {last}: the horizon is {blueprint.horizon}.")

@@ -104,9 +104,25 @@ def test_totals_sum_means_from_a_common_origin_and_name_who_is_left_out(api, cha
     assert totals.drop(columns="mean").loc["1"].to_numpy().tolist() == [[2, 1, 1, False], [2, 1, 3, False]]
     whole = frame(api.ok("GET", f"{chain}/totals"))
     assert (list(whole["mean"]), whole.complete.all()) == (pytest.approx(list(each.groupby("ds")["mean"].sum())), True)
-    assert api.refused(422, "GET", f"{chain}/totals?by=region")["choices"] == ["unique_id", "store", "item"]
+    assert api.refused(422, "GET", f"{chain}/totals?by=region")["choices"] == [
+        "unique_id",
+        "store",
+        "item",
+        "promo",
+        "price",
+    ]
     for query in ("quantiles=0.5", "period=h"):
         api.refused(422, "GET", f"{chain}/totals?{query}")
+
+
+def test_totals_group_by_a_covariate_that_later_rows_leave_out(api, shop, sales):
+    rows = sales(ids=["a", "b", "c", "d"])
+    api.upload(shop, rows.assign(region=rows.unique_id.map({"a": "north", "b": "south", "c": "north"})))
+    api.append(shop, [{"unique_id": "a", "ds": "2024-03-20", "promo": 0}])
+    each = frame(api.forecast(shop)).groupby("unique_id")["mean"].sum()
+    totals = frame(api.ok("GET", f"/v1/models/{shop}/totals?by=region&period=MS")).fillna("")
+    expected = {"north": each.a + each.c, "south": each.b, "": each.d}
+    assert dict(zip(totals.region, totals["mean"], strict=True)) == pytest.approx(expected)
 
 
 def test_a_series_is_retired_only_once_writes_have_long_passed_it_by(api, shop, sales):
