@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tempocast.service.ingest.codes import narrowed
+from tempocast.service.ingest.codes import Codes, narrowed
 
 _NINES = bytes.maketrans(b"0123456789", b"9" * 10)
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -30,7 +30,7 @@ class Group:
         return self.matrix[:, len(self.shape[:start].encode()) : len(self.shape[:stop].encode())]
 
     def integers(self, start: int, stop: int) -> NDArray[np.int64]:
-        values = np.zeros(len(self.rows), np.int64 if stop - start > 4 else np.uint16)
+        values: Codes = np.zeros(len(self.rows), np.int64 if stop - start > 4 else np.uint16)
         for digit in self.bytes_of(start, stop).T:
             values *= 10
             values += digit - ord("0")

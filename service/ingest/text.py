@@ -15,9 +15,11 @@ def as_utf8(payload: Payload, context: Context) -> tuple[Payload, str]:
 
     That is the first which fits. From a table's few words, statistical detectors take "Orléans" and "£" for Japanese.
     """
+    if not (context.given.encoding or (sample := _sample(payload))):
+        return payload, "utf-8"
     own = context.options.encoding or (context.extended and context.extended.encoding)
     likely = ["utf-8", own or "cp1252", "cp932"]
-    encoding = context.given.encoding or UnicodeDammit(_sample(payload), user_encodings=likely).original_encoding or ""
+    encoding = context.given.encoding or UnicodeDammit(sample, user_encodings=likely).original_encoding or ""
     try:
         "".encode(encoding)  # refuses codecs that are not text encodings
         encoding = codecs.lookup(encoding).name
@@ -34,4 +36,4 @@ def _sample(payload: Payload) -> bytes:
     """The first lines that go beyond ASCII, which may lie a million rows down."""
     file = opened(payload)
     blocks = (chunk + file.readline().rstrip(b"\n") for chunk in chunks(file))
-    return next((block for block in blocks if not block.isascii()), b" ")
+    return next((block for block in blocks if not block.isascii()), b"")
