@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, mse_loss, one_hot
+from torch.nn.functional import cross_entropy, mse_loss, one_hot, pad
 
 from tempocast.models.backbones import Backbone
-from tempocast.models.convolution import normalise_weights
+from tempocast.models.convolution import ConvolutionStack, normalise_weights
 from tempocast.models.optimiser import Optimiser
 from tempocast.models.recipe import Recipe
 from tempocast.models.settings import Backbone as Architecture
@@ -46,7 +46,7 @@ def adding_loss(model: nn.Module, batch: int, length: int) -> Tensor:
     """The sum of two marked numbers, anywhere among T."""
     numbers = torch.rand(batch, length)
     marks = torch.zeros_like(numbers).scatter_(1, torch.rand(batch, length).topk(2).indices, 1)
-    return mse_loss(model(torch.stack([numbers, marks], dim=-1))[:, -1, 0], (numbers * marks).sum(1))
+    return mse_loss(model.last(torch.stack([numbers, marks], dim=-1))[:, 0], (numbers * marks).sum(1))
 
 
 def copy_loss(model: nn.Module, batch: int, length: int) -> Tensor:
@@ -59,7 +59,9 @@ def copy_loss(model: nn.Module, batch: int, length: int) -> Tensor:
 
 TASKS = {
     "adding": Task(adding_loss, lambda _: 1 / 6, 2, 1, 600, 1500, 32, Shape("tcn", 24, 8, 8)),
-    "copy": Task(copy_loss, lambda length: 10 * math.log(8) / (length + 20), 10, 10, 1000, 1000, 16, Shape("tcn", 10, 8, 8)),
+    "copy": Task(
+        copy_loss, lambda length: 10 * math.log(8) / (length + 20), 10, 10, 1000, 1000, 16, Shape("tcn", 10, 8, 8)
+    ),
 }
 
 
@@ -74,6 +76,16 @@ class Model(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.output(self.backbone(inputs, inputs.new_zeros(len(inputs), *self.state_shape))[0])
+
+    def last(self, inputs: Tensor) -> Tensor:
+        """The last output alone. For it, each level of a TCN needs only half the rows of the level below."""
+        stack = self.backbone.order[0]
+        if not isinstance(stack, ConvolutionStack):
+            return self(inputs)[:, -1]
+        x = self.backbone.embedding(inputs)
+        for block in stack.blocks:
+            x = block(pad(x, (0, 0, stack.spans[0], 0)), dilation=1, stride=2)
+        return self.output(x[:, -1])
 
 
 def fit(task: Task, shape: Shape, seed: int = 0) -> float:
@@ -102,7 +114,9 @@ def experiments(task: Task) -> Iterator[tuple[str, Shape]]:
     matched = [widest(task, shape, "size", Model(task, task.tcn).size) for shape in recurrent]
     yield from (("equal parameters", shape) for shape in (task.tcn, *matched))
     state = Model(task, matched[1]).state_bytes
-    yield from (("equal state", widest(task, shape, "state_bytes", state)) for shape in (Shape("tcn", 1, 2, 3), *recurrent))
+    yield from (
+        ("equal state", widest(task, shape, "state_bytes", state)) for shape in (Shape("tcn", 1, 2, 3), *recurrent)
+    )
     yield "short receptive field", replace(task.tcn, levels=4)
 
 
@@ -118,8 +132,12 @@ def main() -> None:
     for name in arguments.tasks:
         task = TASKS[name]
         task = replace(task, length=arguments.length or task.length, steps=arguments.steps or task.steps)
-        print(f"\n{name}, T={task.length}, {task.steps} steps of {task.batch}; trivial: {task.trivial(task.length):.3g}\n")
-        print("| Setting | Model | Channels | Parameters | State bytes | Loss | Seconds |\n|---|---|---|---|---|---|---|")
+        print(
+            f"\n{name}, T={task.length}, {task.steps} steps of {task.batch}; trivial: {task.trivial(task.length):.3g}\n"
+        )
+        print(
+            "| Setting | Model | Channels | Parameters | State bytes | Loss | Seconds |\n|---|---|---|---|---|---|---|"
+        )
         results: dict[Shape, str] = {}
         for setting, shape in experiments(task):
             if shape.architecture in arguments.only.split(","):
