@@ -33,9 +33,14 @@ class _Files(StaticFiles):
 def install(app: FastAPI) -> None:
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text
     files = _Files(directory=FOLDER)
+    # A browser would otherwise find the modules one import at a time.
+    modules = [*sorted(path.name for path in FOLDER.glob("*.js")), "views/model.js", "views/forecast.js"]
+    preloads = ", ".join(f"<static/{module}>; rel=modulepreload" for module in modules)
 
     async def index(request: Request) -> Response:
-        return await files.get_response("index.html", request.scope)
+        response = await files.get_response("index.html", request.scope)
+        response.headers["link"] = preloads
+        return response
 
     app.add_route("/", index)
     app.add_route("/static/sales.csv", lambda _: Response("\n".join(sample.lines()), media_type="text/csv"))
