@@ -47,7 +47,7 @@ def test_the_python_examples(examples, api, name):
     exec(examples("client.md", "python"), made)
     assert made["forecast"].shape == (3 * 8, 12)
     assert made["test"].forecasts().y.count() == made["test"].overall["values"] == made["test"].by_step["values"].sum()
-    assert made["promoted"].difference.sum() > 0 > made["never"].difference.sum()
+    assert list(made["promoted"].difference != 0) == [step == 3 for step in range(1, 9)]
     assert list(made["client"].anomalies(name).query("y == 40").unique_id) == ["coffee"]
     model = api.ok("GET", f"/v1/models/{name}")
     assert (model["version"], model["holidays"], model["schedule"]["cron"]) == (1, "DE", "0 3 * * MON")
