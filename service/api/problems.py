@@ -75,7 +75,8 @@ async def _answer(request: Request, error: Exception) -> Response:
             return problem(422, "The request holds text that the database cannot store, such as a NUL character.")
         case database_errors.OperationalError() | database_errors.TimeoutError() | OSError():
             log.error("The storage failed: %s", cause(error))
-            return problem(503, f"The server cannot use its storage: {cause(error)}. Send the request again later.")
+            why = f": {cause(error)}" if request.url.path.startswith("/v1/") else ""  # health checks need no key
+            return problem(503, f"The server cannot use its storage{why}. Send the request again later.")
     raise error
 
 

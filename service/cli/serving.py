@@ -1,3 +1,4 @@
+import atexit
 import gc
 import logging
 import signal
@@ -53,6 +54,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
         signal.signal(stop, lambda *_: sys.exit())
     gc.disable()  # importing makes many objects and no garbage
     context = prepare(settings)
+    atexit.register(context.database.checkpoint)
     _check_keys(context, host)
     with listener, supervised_workers(workers):
         import uvicorn

@@ -5,7 +5,6 @@ from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
-from sqlalchemy.exc import SQLAlchemyError
 
 from tempocast.service.errors import UnavailableError
 from tempocast.service.forecasting.context import Context
@@ -27,14 +26,6 @@ class Gauges(Collector):
         self._database = context.database
 
     def collect(self) -> Iterator[Gauge]:
-        try:
-            gauges = list(self._read())
-        except SQLAlchemyError:
-            gauges = []
-        yield Gauge("tempocast_database_up", "1 if the database answers.", bool(gauges))
-        yield from gauges
-
-    def _read(self) -> Iterator[Gauge]:
         with self._database.read() as connection:
             jobs = Gauge("tempocast_jobs", "Job records.", labels=["status"])
             counts = census.jobs_by_status(connection)

@@ -29,14 +29,12 @@ Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
 class Quantiles(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    quantiles: tuple[Level, ...] = Field(
-        DECILES, min_length=1, max_length=99, description="Levels, such as 0.05,0.5,0.95."
-    )
+    quantiles: tuple[Level, ...] = Field(DECILES, max_length=99, description="Levels, such as 0.05,0.5,0.95.")
 
     @field_validator("quantiles", mode="before")
     @classmethod
     def _split(cls, values: list[object]) -> list[str]:
-        return [part for value in values for part in str(value).split(",")]
+        return ",".join(map(str, values)).split(",")
 
     @property
     def levels(self) -> list[float]:

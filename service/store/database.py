@@ -119,6 +119,12 @@ class Database:
         with self.read() as connection:
             connection.execute(select(1))
 
+    def checkpoint(self) -> None:
+        """Moves SQLite's log into the main file, which people take for the whole database."""
+        if self.embedded:
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint")
+
     def size(self, connection: Connection) -> int:
         """In bytes."""
         if self.embedded:

@@ -3,7 +3,9 @@
 from functools import cache
 
 from alembic import command, config, script
+from alembic.util import CommandError
 from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import SQLAlchemyError
 
 TABLE = "alembic_version"
 
@@ -20,7 +22,10 @@ def _heads() -> set[str]:
 
 
 def upgrade(connection: Connection) -> None:
-    command.upgrade(_options(connection=connection), "head")
+    try:
+        command.upgrade(_options(connection=connection), "head")
+    except CommandError as error:
+        raise SQLAlchemyError(f"it is of a later release of Tempocast ({error}). Install that one.") from error
 
 
 def has_tables(connection: Connection) -> bool:

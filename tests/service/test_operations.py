@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy.exc import SQLAlchemyError
 
 from tempocast.service.logs import without_passwords
 
@@ -32,7 +33,7 @@ def test_metrics_count_requests_by_route_and_describe_the_store(api, shop):
     assert not any(text in api.get("/metrics").text for text in ("absent", "no/such"))
     assert metric(api, "datasets") == api.ok("GET", "/v1/datasets")["total"]
     assert metric(api, "jobs", status="succeeded") == api.ok("GET", "/v1/jobs?status=succeeded")["total"] > 0
-    assert (metric(api, "database_up"), metric(api, "database_bytes") > 10_000) == (1, True)
+    assert metric(api, "database_bytes") > 10_000
 
 
 @pytest.mark.parametrize(("sent", "kept"), [("from-a-proxy.7", True), ('two "words"', False), ("x" * 65, False)])
@@ -107,3 +108,13 @@ def test_a_server_is_not_ready_on_the_tables_of_another_release(own_server):
     with own_server.context().database.write() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = 'later'")
     assert "another release" in api.refused(503, "GET", "/ready")["detail"]
+    with pytest.raises(SQLAlchemyError, match="later release"):  # which `serve` and `worker` print, and stop
+        own_server.context().database.migrate()
+
+
+def test_without_its_database_a_server_answers_503_and_tells_a_stranger_no_more(own_server, daemons):
+    with daemons[0].database() as url:
+        own_server.environment["TEMPOCAST_DATABASE_URL"] = url
+        api = own_server.start(workers=0)
+    for path in ("/health", "/ready", "/metrics", "/v1/models"):
+        assert str(daemons[0].port) not in api.refused(503, "GET", path)["detail"]

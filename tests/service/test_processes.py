@@ -35,6 +35,7 @@ def test_data_models_and_queued_jobs_survive_restarts(spawned, sales, tempocast)
         assert server.stop(signal.SIGINT) == 0
         assert waiting.result().json()["status"] == "queued"
     assert not any(map(is_alive, server.workers()))
+    (server.folder / "data" / "tempocast.db-wal").unlink(missing_ok=True)  # as when only tempocast.db is copied
 
     api = server.start(workers=0)
     assert (api.rows("kept"), api.forecast("kept")) == (rows, forecast)
