@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -57,6 +58,7 @@ def fork(arguments: list[str], environment: dict[str, str], log: Path, *, brief:
 class Cluster:
     def __init__(self, folder: Path, environment: dict[str, str], *, copies: int) -> None:
         self._log, self._environment = folder / "log", environment
+        self._log.touch()
         self._running: dict[BaseProcess, list[str]] = {}
         self._ports = [backing.free_port() for _ in range(copies)]
         self.urls = [f"http://127.0.0.1:{port}" for port in self._ports]
@@ -73,12 +75,17 @@ class Cluster:
         self._running[fork(arguments, self._environment, self._log)] = arguments
 
     def kill(self, *processes: BaseProcess) -> None:
-        """And starts their replacements."""
+        """And waits for their replacements: one that finds no database ends, for its supervisor to start again."""
+        started = self._started()
         for process in processes:
             process.kill()
         for process in processes:
             process.join()
             self._start(self._running.pop(process))
+        eventually(lambda: self._started() >= started + len(processes), "the replacements")
+
+    def _started(self) -> int:
+        return len(re.findall(r"Serving http|Worker \d+ is ready", self.logs()))
 
     def unplanned_deaths(self) -> list[str]:
         return [
@@ -94,11 +101,12 @@ class Cluster:
         for port in self._ports:
             self._start(["serve", "--port", str(port), "--workers", "0"])
             self._start(["worker"])
+        eventually(lambda: self._started() == len(self._running), "the processes to start")
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
+        if kind:
+            print(self.logs()[-10_000:], *self.unplanned_deaths(), sep="\n")
         for process in self._running:
             process.kill()
             process.join()
-        if kind:
-            print(self.logs()[-10_000:])

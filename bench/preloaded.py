@@ -5,7 +5,7 @@ import importlib
 
 from tempocast.service.forecasting import work
 
-for module in ("alembic.command", "celery.apps.worker", "psycopg", "uvicorn"):
+for module in ("alembic.command", "celery.apps.worker", "psycopg", "torch._dynamo", "uvicorn"):
     importlib.import_module(module)
 for module in ("service.api.app", "service.cli", "workers.app"):
     importlib.import_module(f"tempocast.{module}")

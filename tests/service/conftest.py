@@ -65,7 +65,7 @@ class Api(httpx.Client):
 
     def start_long_training(self, name, **settings):
         """One that runs for minutes, and has read its data by the time this returns."""
-        job = self.start_training(name, quality="best", architecture="lstm", channels=256, **settings)
+        job = self.start_training(name, quality="best", architecture="lstm", channels=128, **settings)
         eventually(lambda: self.job(job)["progress"] > 0)
         return job
 
@@ -194,9 +194,7 @@ ON_BOTH = {
 }
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
-    "processes": ["embedded"],
-    "faults": ["embedded"],
-    "page": ["embedded"],
+    **{module: ["embedded"] for module in ("docs", "faults", "page", "processes", "studies")},
 }
 
 

@@ -1,4 +1,4 @@
-"""Faults that no request can cause. The worker's use cases run here, on the database of a server without workers."""
+"""Faults and moments that no request can choose. Jobs run here, on the database of a server without workers."""
 
 from unittest import mock
 
@@ -7,7 +7,7 @@ import torch
 from sqlalchemy.exc import OperationalError
 
 from tempocast.models.errors import DivergedError
-from tempocast.service.forecasting import training, work
+from tempocast.service.forecasting import issuing, training, work
 from tempocast.service.forecasting.leases import Lease, StoppedError
 from tempocast.service.store import jobs
 
@@ -29,6 +29,19 @@ def test_a_training_that_breaks_off_fails_its_job_with_the_reason_and_is_never_s
         work.drain(context)
     assert (api.job(job)["status"], reason in api.job(job)["error"]) == ("failed", True)
     assert reason in api.refused(409, "GET", "/v1/models/shop/forecast")["detail"]
+
+
+def test_rows_appended_during_a_training_show_in_its_first_forecast(queued):
+    def append_once(_):
+        if report.call_count == 1:
+            api.append("shop", [{"unique_id": "a", "ds": "2024-01-21", "y": 70}])
+
+    api, context, job = queued
+    # `catch_up` would store the new forecast before the request could meet the stale one.
+    with mock.patch.object(Lease, "report", side_effect=append_once) as report, mock.patch.object(issuing, "catch_up"):
+        work.drain(context)
+    api.finish(job)
+    assert api.assert_forecast_is_current("shop")["forecast"][0]["ds"] == "2024-01-22"
 
 
 def test_a_worker_that_wakes_after_its_lease_has_passed_on_commits_nothing(queued):

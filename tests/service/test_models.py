@@ -22,16 +22,6 @@ def test_each_training_adds_a_version_that_can_be_fetched_listed_and_deleted(api
     api.refused(404, "GET", f"/v1/models/{name}/forecast")
 
 
-def test_rows_appended_during_a_training_show_in_its_first_forecast(api, name, sales):
-    api.upload(name, sales())
-    job = api.start_training(name, quality="standard")
-    api.eventually(lambda: api.job(job)["progress"] > 0)
-    api.append(name, [{"unique_id": "a", "ds": "2024-03-01", "y": 70}])
-    assert api.job(job)["status"] == "running"
-    api.finish(job)
-    assert api.assert_forecast_is_current(name)["forecast"][0]["ds"] == "2024-03-02"
-
-
 def test_missing_future_values_do_not_fail_a_training(api, name, sales):
     api.upload(name, sales(days=30, ahead=0))
     api.train(name, known=["promo"])

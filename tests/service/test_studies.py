@@ -4,6 +4,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
+
+from tempocast.service.cli import app as command_line
 
 DESIGN = {"horizon": 4, "known": ["promo"], "quality": "fast", "architectures": ["tcn", "gru"], "sizes": ["1KB"]}
 
@@ -58,7 +61,7 @@ def test_a_lookback_is_measured_once_for_a_version(api, shop, sales):
     api.refused(404, "GET", f"/v1/models/{shop}/lookback?version=999")
 
 
-def test_a_comparison_ranks_its_entries_and_any_can_be_served(api, name, sales, tempocast, tmp_path):
+def test_a_comparison_ranks_its_entries_and_any_can_be_served(api, name, sales, brief_trainings, tmp_path):
     api.upload(name, sales())
     started = api.ok("POST", "/v1/comparisons", json=DESIGN | {"dataset": name, "seeds": 2})
     url = f"/v1/comparisons/{started['id']}"
@@ -73,9 +76,8 @@ def test_a_comparison_ranks_its_entries_and_any_can_be_served(api, name, sales, 
     assert table.pareto[table.sort_values(["used", "sql"]).index[0]]
 
     flags = ["--horizon", 4, "--known", "promo", "--quality", "fast", "--architectures", "gru", "--sizes", "1KB"]
-    result = tempocast(
-        "compare", "-", *flags, "--seeds", 2, "--plot", tmp_path / "a.html", input=sales().to_csv(index=False)
-    )
+    command = ["compare", "-", *flags, "--seeds", 2, "--plot", tmp_path / "a.html"]
+    result = CliRunner().invoke(command_line, list(map(str, command)), input=sales().to_csv(index=False))
     assert pd.read_csv(io.StringIO(result.stdout)).sql[0] == pytest.approx(table.sql[1], rel=1e-3), result.stderr
     for page in (api.get(f"{url}/plot").text, (tmp_path / "a.html").read_text()):
         assert "Pareto front" in page
