@@ -186,15 +186,15 @@ def postgresql(request):
 
 
 SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
-# The modules about the store and jobs run on both databases, with brief trainings. The others are about results, and
-# run on a server that trains in full.
+# The modules about the store and jobs run on both databases. Trainings are brief, except for the modules that are not
+# named here: those are about what a model has learned.
 ON_BOTH = {
     *("access", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
     *("jobs", "leases", "models", "operations", "judging", "retraining"),
 }
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
-    **{module: ["embedded"] for module in ("docs", "faults", "page", "processes", "studies")},
+    **{module: ["embedded"] for module in ("client", "docs", "examples", "faults", "page", "processes", "studies")},
 }
 
 
