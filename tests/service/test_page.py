@@ -27,22 +27,25 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def _context(browser, api):
-    context = browser.new_context(base_url=str(api.base_url), reduced_motion="reduce")
-    context.grant_permissions(["clipboard-read", "clipboard-write"])
-    context.set_default_timeout(PATIENCE)
-    return context
-
-
-@pytest.fixture
-def page(_context, api):
-    """It fails the test on an exception, on a breach of the content policy, and on a request to anywhere else."""
-    page, faults = _context.new_page(), []
+def _tab(browser, api):
+    """One for all tests, since each new one costs seconds."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    page, faults = browser.new_page(base_url=str(api.base_url), reduced_motion="reduce", permissions=permissions), []
+    page.set_default_timeout(PATIENCE)
     page.on("pageerror", faults.append)
     page.on("console", lambda line: line.type == "error" and "load resource" not in line.text and faults.append(line))
     page.on("request", lambda request: str(api.base_url) not in request.url and faults.append(request))
+    return page, faults
+
+
+@pytest.fixture
+def page(_tab):
+    """It fails the test on an exception, on a breach of the content policy, and on a request to anywhere else."""
+    page, faults = _tab
+    faults.clear()
+    page.set_viewport_size({"width": 1100, "height": 700})
+    page.goto("/static/icon.svg")  # so that the test loads the page anew
     yield page
-    page.close()
     assert faults == []
 
 

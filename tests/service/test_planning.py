@@ -146,6 +146,8 @@ def test_the_table_has_history_and_forecast_under_the_files_own_id_columns(api, 
     ahead = frame(api.forecast("chain", quantiles="0.1,0.9"))
     pd.testing.assert_frame_equal(table[table.y.isna()][list(ahead)].reset_index(drop=True), ahead, rtol=1e-5)
     assert [row["y"] for row in api.ok("GET", f"{chain}/table?history=true&history=false")] == [None] * 12
+    latest = api.ok("GET", f"{chain}/table?series=1/tea&past=2&to=2024-02-20")
+    assert [row["ds"] for row in latest] == ["2024-02-19", "2024-02-20"]
 
     response = api.get(f"{chain}/table?format=csv&from=2024-02-27&to=2024-02-28")
     assert sorted(pd.read_csv(io.StringIO(response.text)).store) == ["'=2"] * 2 + ["1"] * 4
