@@ -11,7 +11,7 @@ from tempocast.service.ingest.errors import check_limit
 from tempocast.service.ingest.kinds import Kind, kind_of
 from tempocast.service.ingest.layout import ID
 from tempocast.service.ingest.names import plain
-from tempocast.service.ingest.vocabulary import ANNOTATION, DRIVER, EVENT, TARGET, names_id, phrase, words
+from tempocast.service.ingest.vocabulary import ANNOTATION, DRIVER, EVENT, GROUPING, TARGET, names_id, phrase, words
 
 JOINER = "/"
 
@@ -53,7 +53,7 @@ def likely_ids(body: Body, kinds: dict[str, Kind], stacked: bool, context: Conte
     """The fewest columns under which no series has a time twice, and those whose names say that they are ids."""
     table = body.table
     candidates = [name for name, kind in kinds.items() if _may_be_id(name, kind, body, stacked)]
-    candidates.sort(key=lambda name: (not names_id(name), kinds[name] is not Kind.TEXT))
+    candidates.sort(key=lambda name: (not names_id(name), phrase(name) in GROUPING, kinds[name] is not Kind.TEXT))
     sizes = {name: len(table.columns[name].distinct[0]) for name in candidates}
     chosen: list[str] = []
     codes: Codes = np.zeros(len(table), np.uint8)

@@ -59,6 +59,7 @@ ID = _set(
     "stn city geo location sensor meter device branch filiale artikel produkt land magasin produit tienda",
     "店舗 商品 地点",
 )
+GROUPING = _set("region country dept department")  # ids that may come to hold several of another id
 ID_ENDINGS = _set("code no nr nbr number key name")
 EVENT = _set("order invoice transaction receipt row line record")
 PARTY = _set("customer client user member card billing shipping payment")  # of an order, not of a series

@@ -599,3 +599,8 @@ def test_a_file_with_the_canonical_names_keeps_its_covariates(read):
 def test_a_bad_cell_of_a_period_column_is_named_by_that_column(refusal):
     error = refusal("geo,2020,2021,2022\nAT,1,2,3\nBE,4,five,6\n")
     assert error.fields == {"line": 3, "column": "2021", "value": "five"}
+
+
+def test_a_store_stays_the_id_while_it_is_alone_in_its_region(read):
+    rows = "".join(f"{store},2024-01-0{day},{day}\n" for store in ("1,North", "2,West") for day in range(1, 6))
+    assert read("store,region,ds,y\n" + rows).ids == ["1", "2"]
