@@ -1,4 +1,4 @@
-"""One series' stored forecast under wrk, beside an empty FastAPI route in the same run; and fifty appenders at once.
+"""One series' stored forecast under wrk, beside an empty FastAPI route in the same run; and appends, many and large.
 
 python bench/load.py [--setup postgresql|embedded] [--seconds 5]
 """
@@ -21,12 +21,15 @@ import backing
 import httpx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 from fastapi import FastAPI
 from server import serve, train
 
 CONNECTIONS, APPENDERS, APPENDS_EACH, ROUNDS = 16, 50, 20, 3
 SERIES, DAYS, HORIZON = 200, 400, 14
 FORECAST = "/v1/models/load/forecast?series=s0"
+RETAIL_SERIES, RETAIL_DAYS = 30_000, 1900
 MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1000}
 
 empty = FastAPI()
@@ -116,6 +119,22 @@ def appenders(client: httpx.Client) -> None:
     print(f"{f'{APPENDERS} appenders':<28}{rate:>8.0f}/s  statuses {dict(statuses)}, {stored} rows stored")
 
 
+def a_day_for_many(client: httpx.Client) -> None:
+    ids, random = pa.array([f"s{number}" for number in range(RETAIL_SERIES)]), np.random.default_rng(0)
+
+    def seconds(method: str, path: str, days: np.ndarray) -> float:
+        series = np.arange(RETAIL_SERIES, dtype=np.int32).repeat(len(days))
+        columns = {"unique_id": pa.DictionaryArray.from_arrays(series, ids), "ds": np.tile(days, RETAIL_SERIES)}
+        columns |= {name: random.integers(9, size=len(series), dtype=np.int8) for name in ("y", "price")}
+        pyarrow.parquet.write_table(pa.table(columns), file := pa.BufferOutputStream())
+        return client.request(method, path, content=file.getvalue().to_pybytes()).elapsed.total_seconds()
+
+    days = np.datetime64("2020-01-01") + np.arange(RETAIL_DAYS + ROUNDS)
+    upload = seconds("PUT", "/v1/datasets/retail", days[:RETAIL_DAYS])
+    append = statistics.median(seconds("POST", "/v1/datasets/retail/observations", day) for day in days[-ROUNDS:, None])
+    print(f"{RETAIL_SERIES} series: upload of {RETAIL_DAYS} days {upload:.1f} s, append of one day {append:.1f} s")
+
+
 def run(setup: str, seconds: int) -> None:
     print(setup)
     with ExitStack() as stack:
@@ -129,6 +148,7 @@ def run(setup: str, seconds: int) -> None:
         rates(client, stack.enter_context(empty_route()), seconds)
         while_training(client, seconds)
         appenders(client)
+        a_day_for_many(client)
 
 
 if __name__ == "__main__":
