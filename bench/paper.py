@@ -39,6 +39,7 @@ class Task:
     length: int
     steps: int
     batch: int
+    rate: float
     tcn: Shape
 
 
@@ -57,11 +58,14 @@ def copy_loss(model: nn.Module, batch: int, length: int) -> Tensor:
     return cross_entropy(model(one_hot(inputs, 10).float()).flatten(0, 1), wanted.flatten())
 
 
+def copy_trivial(length: int) -> float:
+    return 10 * math.log(8) / (length + 20)
+
+
+# A higher rate keeps the adding task on its plateau.
 TASKS = {
-    "adding": Task(adding_loss, lambda _: 1 / 6, 2, 1, 600, 1500, 32, Shape("tcn", 24, 8, 8)),
-    "copy": Task(
-        copy_loss, lambda length: 10 * math.log(8) / (length + 20), 10, 10, 1000, 1000, 16, Shape("tcn", 10, 8, 8)
-    ),
+    "adding": Task(adding_loss, lambda _: 1 / 6, 2, 1, 600, 6000, 32, 0.004, Shape("tcn", 24, 8, 8)),
+    "copy": Task(copy_loss, copy_trivial, 10, 10, 1000, 1000, 16, 0.01, Shape("tcn", 10, 8, 8)),
 }
 
 
@@ -93,7 +97,7 @@ def fit(task: Task, shape: Shape, seed: int = 0) -> float:
     torch.manual_seed(seed)
     model = Model(task, shape)
     normalise_weights(model)
-    optimiser = Optimiser(model, Recipe(task.steps, rate=5e-3, matrix_rate=0.02))
+    optimiser = Optimiser(model, Recipe(task.steps, rate=task.rate / 2, matrix_rate=task.rate))
     for step in range(task.steps):
         optimiser.set_pace(min((step + 1) / 20, 1, 1.5 * (1 - step / task.steps)) ** 2)
         task.loss(model, task.batch, task.length).backward()

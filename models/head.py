@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import silu
 
 from tempocast.models import layout
 from tempocast.models.blueprint import Blueprint
@@ -22,9 +23,11 @@ class Head(nn.Module):
         super().__init__()
         width, candidates = blueprint.head_width, layout.candidate_width(blueprint)
         self.context = nn.Linear(blueprint.channels, width)
+        self.gate = nn.Linear(blueprint.channels, width)
         self.step = nn.Linear(layout.step_width(blueprint), width, bias=False)
         self.hidden = nn.Linear(width, width)
         self.output = nn.Linear(width, 2 + len(LEVELS) + candidates)
+        self.gate.weight.detach().mul_(0.3)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
         self.dropout = nn.Dropout(blueprint.dropout)
@@ -56,6 +59,7 @@ class Head(nn.Module):
         return torch.addcmul(median * factor - height, outlook.spread[..., None] * factor, offsets)
 
     def _hidden(self, context: Tensor, inputs: Tensor) -> Tensor:
-        first: Tensor = (self.step(inputs) + self.context(self.dropout(context))[:, None]).relu_()
-        second: Tensor = self.hidden(first).relu_()
-        return first + second
+        """The past both shifts and scales what each step's inputs say."""
+        context = self.dropout(context)[:, None]
+        hidden = silu(torch.addcmul(self.context(context), self.step(inputs), 1 + self.gate(context)))
+        return hidden + silu(self.hidden(hidden))

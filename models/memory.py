@@ -69,7 +69,7 @@ def parameters(blueprint: Blueprint) -> int:
         count += 2 * blueprint.levels * (blueprint.kernel_size * channels + 1) * channels
     if blueprint.cell:
         count += GATES[blueprint.cell] * 2 * (channels + 1) * channels
-    count += (channels + 1 + layout.step_width(blueprint) + width + 1) * width + (width + 1) * _outputs(blueprint)
+    count += (2 * (channels + 1) + layout.step_width(blueprint) + width + 1) * width + (width + 1) * _outputs(blueprint)
     return count * blueprint.members
 
 
@@ -96,8 +96,9 @@ def _head_floats(blueprint: Blueprint) -> int:
     """The outlook, earlier members' quantiles, and then either the hidden layers or the weighing of candidates."""
     width, candidates = blueprint.head_width, layout.candidate_width(blueprint)
     held = layout.step_width(blueprint) + candidates + 2 + (blueprint.members - 1) * len(LEVELS)
-    working = max(3 * width, _outputs(blueprint) + max(width, 2 * candidates))
-    return blueprint.horizon * (held + working) + layout.TRIPLES
+    hidden = width * max(3 * blueprint.horizon, 2 * blueprint.horizon + 2)
+    weighing = blueprint.horizon * (_outputs(blueprint) + max(width, 2 * candidates))
+    return blueprint.horizon * held + max(hidden, weighing) + layout.TRIPLES
 
 
 def _outputs(blueprint: Blueprint) -> int:

@@ -56,8 +56,8 @@ def unsized(
     stages, longest = STAGES[architecture], extent.longest
     known = tuple(dict.fromkeys(settings.known))
     seasons = default_seasons(calendar, longest) if settings.seasons is None else tuple(sorted(set(settings.seasons)))
-    # Five levels for a TCN alone and two beside a recurrent layer, but none that would reach beyond the history.
-    levels = max(min(5 if len(stages) == 1 else 2, (longest // ((settings.kernel_size or 2) - 1)).bit_length() - 2), 2)
+    # Four levels for a TCN alone and two beside a recurrent layer, but none that would reach beyond the history.
+    levels = max(min(4 if len(stages) == 1 else 2, (longest // ((settings.kernel_size or 2) - 1)).bit_length() - 2), 2)
     return Blueprint(
         architecture=architecture,
         horizon=settings.horizon,

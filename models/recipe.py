@@ -1,6 +1,7 @@
 """How hard to train, for each `quality`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from tempocast.models.settings import Quality
 
@@ -16,11 +17,15 @@ class Recipe:
     targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
     rate: float = 6e-3
     matrix_rate: float = 0.009
-    decay: tuple[float, float] = (2.0, 0.3)  # at the first step and the last
+    decay: tuple[float, float] = (2.0, 0.5)  # at the first step and the last
     averaging: float = 0.95
     recency: float = 0.7  # below one, recent origins are drawn more often
     prior_points: int = 12_000  # the synthetic series weigh as much as this many real values
     final_prior: float = 0.3  # the share of that weight that is left in the steps on all rows
+
+    def suited_to(self, points: int) -> Self:
+        """On a short series or two, further steps gain nothing."""
+        return replace(self, steps=min(self.steps, 160 + points // 25))
 
     def steps_after(self, studied: int) -> int:
         return round(self.finish * studied)
@@ -32,6 +37,6 @@ class Recipe:
 
 RECIPES: dict[Quality, Recipe] = {
     "fast": Recipe(steps=80),
-    "standard": Recipe(steps=240),
-    "best": Recipe(steps=480, members=4),
+    "standard": Recipe(steps=400),
+    "best": Recipe(steps=800, members=4),
 }

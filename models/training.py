@@ -44,8 +44,9 @@ def train(
 
     With a rival, a model that is clearly worse than it raises `contest.RejectedError` before the final fit.
     """
-    began, device, recipe = time.perf_counter(), _device(settings.device), RECIPES[settings.quality]
+    began, device = time.perf_counter(), _device(settings.device)
     data = prepare(panel, settings)
+    recipe = RECIPES[settings.quality].suited_to(data.extent.points)
     members = [blueprint.members for blueprint in data.blueprints]
     finishes = max(members) * (2 if rival else 1)
     planned, done = sum(members) * recipe.steps + finishes * recipe.steps_after(recipe.steps), 0
