@@ -62,7 +62,7 @@ def test_the_shell_examples(examples):
 
 
 def test_the_curl_examples(examples, api):
-    assert "\ncoffee,2025-12-29," in shell(examples("api.md", "sh"))
+    assert "\ncoffee,2025-12-29," in shell(examples("../README.md", "sh"))
     backtest = api.ok("GET", "/v1/jobs")["items"][0]["id"] + 1
     output = shell(examples("planning.md", "sh").replace("/backtests/2/", f"/backtests/{backtest}/"))
     assert all(word in output for word in ("seasonal_naive", "difference", "left_out"))
