@@ -110,6 +110,7 @@ class Server:
         self.processes += [
             cluster.fork(["worker"], self.environment, self.log, brief=self.brief) for _ in range(workers)
         ]
+        eventually(lambda: self.log.read_text().count(" is ready") == workers)  # and handles signals
         return self.api
 
     def _connect(self, is_alive):
