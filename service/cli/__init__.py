@@ -8,7 +8,7 @@ import typer
 
 from tempocast.service import sample as sample_data
 from tempocast.service.cli import keys, operations, options, remote
-from tempocast.service.cli.options import FILE, File, fail, load_settings, with_flags
+from tempocast.service.cli.options import FILE, Data, File, fail, load_settings, with_flags
 
 app = typer.Typer(
     help="Forecast time series with TCN and recurrent models, and see the memory that each needs.",
@@ -20,8 +20,6 @@ app = typer.Typer(
 app.add_typer(remote.app)
 app.add_typer(keys.app, name="keys")
 app.add_typer(operations.app)
-
-Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the SQLite files go.  [default: tempocast-data]")]
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tempocast.service.cli.options import fail, load_settings
+from tempocast.service.cli.options import Data, fail, load_settings
 from tempocast.service.errors import ServiceError
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
-Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The server's data folder.  [default: tempocast-data]")]
 Name = Annotated[str, typer.Argument(help="Who or what has the key, such as nightly-import.")]
 Scope = Annotated[Literal["read", "write", "admin"], typer.Option(help="Each includes those before it.")]
 

@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tempocast.service.cli.options import fail, load_settings
+from tempocast.service.cli.options import Data, fail, load_settings
 from tempocast.service.errors import ServiceError, cause
 
 if TYPE_CHECKING:
     from tempocast.service.store.database import Database
 
 app = typer.Typer()
-
-Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the SQLite files are.")]
 
 
 @app.command()

@@ -21,6 +21,7 @@ FlagSet = Literal["settings", "reading"]
 
 FILE = typer.Argument(exists=True, dir_okay=False, allow_dash=True, help="- is standard input.")
 File = Annotated[Path, FILE]
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The SQLite files' folder.  [default: tempocast-data]")]
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="[default: TEMPOCAST_URL, or port 8000 here]")]
 Series = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Ids.  [default: all]")]
 Quantiles = Annotated[str | None, typer.Option(metavar="A,B", help="Levels, such as 0.05,0.5,0.95.")]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tempocast.service import logs
 from tempocast.service.cli.options import fail
+from tempocast.service.errors import cause
 from tempocast.service.processes import GRACE_SECONDS, supervised_workers
 from tempocast.service.settings import Settings, is_loopback
 
@@ -28,7 +29,7 @@ def prepare(settings: Settings) -> "Context":
         context = Context(settings)
         context.database.migrate()
     except (SQLAlchemyError, OSError) as error:
-        fail(f"cannot open the database: {getattr(error, 'orig', error)}")
+        fail(f"cannot open the database: {cause(error)}")
     return context
 
 
