@@ -11,13 +11,19 @@ _RECENT = 60  # periods that show how quiet the end of one can be
 _SLACK = 0.02  # of a period
 
 
-def with_coverage(layout: Layout, placement: Placement, reached: int) -> Layout:
-    """The layout after rows with values up to the period `reached`."""
+def with_coverage(layout: Layout, placement: Placement, reached: int, restored: Layout | None) -> Layout:
+    """The layout after rows with values up to the period `reached`, which may be the export of `restored`."""
     calendar, covered = layout.calendar, layout.covered
     if (covered is not None and reached < covered) or (reached == covered and layout.unfinished is None):
         return layout
     if not layout.sums:
         return layout.model_copy(update={"covered": reached})
+    if restored and restored.calendar == calendar and calendar.on_grid(placement.timeline.times).all():
+        # Sums that come ready cannot show how far their periods had got.
+        kept = restored.unfinished if reached == restored.covered else None
+        return layout.model_copy(
+            update={"covered": reached, "unfinished": kept, "quiet_seconds": restored.quiet_seconds}
+        )
     latest = pd.Series(seconds(placement.timeline.times)).groupby(placement.positions).max().loc[:reached][-_RECENT:]
     ends_at_label = calendar.labelled_by_end or calendar.freq == "B"  # or Friday would end on Monday
     quiet = seconds(calendar.times(latest.index.to_numpy() + (not ends_at_label))) - latest.to_numpy()

@@ -119,7 +119,7 @@ def _read(content: Table | Sheet, context: Context) -> Upload:
     }
     layout = layout.model_copy(update=learned)
     if grid.reached is not None:
-        layout = with_coverage(layout, placement, grid.reached)
+        layout = with_coverage(layout, placement, grid.reached, restored)
     starts, bounds = grid.starts[present], np.append(grid.bounds[present], len(grid.cells))
     account = report(body.table, layout, roles, starts, bounds, grid.cells[:, 0], context)
     if restored and restored.calendar == calendar and context.given == ReadOptions() and restored.roles != roles:

@@ -175,6 +175,8 @@ def test_half_a_month_is_unfinished_until_its_rest_arrives(read):
     assert read(days("2024-01-01", "2024-03-31"), freq="MS", aggregate="sum").layout.unfinished is None
     layout = read(days("2024-01-01", "2024-03-15"), freq="MS", aggregate="sum").layout
     assert layout.calendar.labels([layout.unfinished]) == ["2024-03-01"]
+    layout = read("unique_id,ds,y\nunits,2024-02-01,29\nunits,2024-03-01,15\n", replacing=layout).layout  # its export
+    assert layout.unfinished == layout.covered
     layout = read(days("2024-03-16", "2024-03-30"), layout).layout
     assert layout.unfinished is not None
     layout = read(days("2024-03-31", "2024-03-31"), layout).layout
