@@ -38,7 +38,8 @@ def _issue(context: Context, due: Record) -> None:
             blueprint = forecasts.usable_blueprint(context, connection, due.name, stream)
         except ConflictError:
             return
-        changed = catalog.changed(connection, stream.dataset.generation_id, since=due.dataset_revision or 0)
+        since = due.dataset_revision or version.dataset_revision  # the training has kept its own
+        changed = catalog.changed(connection, stream.dataset.generation_id, since=since)
         requests = [Request(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
         for some in batches(requests[: context.settings.max_forecast_rows // blueprint.horizon]):
             had = issued.kept(connection, version, [(each.entry.name, each.origin) for each in some])

@@ -56,9 +56,10 @@ def put(context: Context, name: str, source: bytes | Path, options: WriteOptions
         changes, arrived = _compare(connection, old, upload, force=force)
         if old and not force:
             check_replacement(context, connection, old, upload.layout)
+        inherited = _source_ids(connection, old, upload) if old else {}
     is_repeat = old and not changes.total and (stored.layout(old), old.series) == (upload.layout, len(upload.ids))
     if not dry_run and not is_repeat:
-        _store(context, name, upload, arrived, compared=old, force=force)
+        _store(context, name, upload, arrived, inherited, compared=old, force=force)
     answer = receipt(name, upload, changes, dry_run=dry_run, created=old is None)
     return answer.model_copy(update={"planned": _planned(upload)}) if dry_run else answer
 
@@ -98,16 +99,36 @@ def _compare(connection: Connection, old: Record | None, upload: Upload, *, forc
     return changes, upload.report.values - values_kept
 
 
-def _store(context: Context, name: str, upload: Upload, arrived: int, *, compared: Record | None, force: bool) -> None:
+def _source_ids(connection: Connection, old: Record, upload: Upload) -> dict[str, str | None]:
+    """An export has only `unique_id`, so its series keep the values that they had in the dataset's id columns."""
+    if upload.keys or upload.layout.roles.id != stored.layout(old).roles.id:
+        return {}
+    names = {entry.number: entry.name for entry in catalog.entries(connection, old.generation_id)}
+    texts = catalog.source_ids(connection, old.generation_id, list(names))
+    return {name: texts[number] for number, name in names.items()}
+
+
+def _store(
+    context: Context,
+    name: str,
+    upload: Upload,
+    arrived: int,
+    inherited: dict[str, str | None],
+    *,
+    compared: Record | None,
+    force: bool,
+) -> None:
+    expected = compared.revision + 1 if compared else 1
     with context.database.write() as connection:
         generation_id = generations.add(connection)
     try:
         bounds, width = upload.bounds.tolist(), upload.cells.shape[1]
-        for entries in chunks.blocks(_entries(upload), lambda entry: (entry.stop - entry.start) * width):
+        for entries in chunks.blocks(_entries(upload, expected), lambda entry: (entry.stop - entry.start) * width):
             pieces = [(e.number, e.start, upload.cells[bounds[e.number] : bounds[e.number + 1]]) for e in entries]
+            described = [(e, cells.source_ids(upload, e.number) or inherited.get(e.name)) for e in entries]
             with context.database.write() as connection:
                 _hold(connection, generation_id)
-                catalog.add(connection, generation_id, ((e, cells.source_ids(upload, e.number)) for e in entries))
+                catalog.add(connection, generation_id, described)
                 chunks.write(connection, generation_id, pieces)
         with context.database.write() as connection:
             _hold(connection, generation_id)
@@ -116,6 +137,8 @@ def _store(context: Context, name: str, upload: Upload, arrived: int, *, compare
                 check_replacement(context, connection, old, upload.layout)
                 if compared is None or compared.generation_id != old.generation_id:  # another upload came between
                     _compare(connection, old, upload, force=False)
+            if (revision := old.revision + 1 if old else 1) != expected:  # another write came between
+                catalog.restamp(connection, generation_id, revision)
             size = {"series": len(upload.ids), "periods": len(upload.cells)}
             contents = {"generation_id": generation_id, "layout": upload.layout.model_dump_json(), **size}
             if old is None:
@@ -127,11 +150,11 @@ def _store(context: Context, name: str, upload: Upload, arrived: int, *, compare
             generations.discard(connection, generation_id)  # from here on only a dataset keeps it
 
 
-def _entries(upload: Upload) -> list[Entry]:
+def _entries(upload: Upload, revision: int) -> list[Entry]:
     points, _, origins = tally(upload.cells[:, 0], upload.starts, upload.bounds, upload.layout.unfinished)
     stops, origins = upload.starts + np.diff(upload.bounds), np.where(origins == NEVER, np.array(None), origins)
     facts = (column.tolist() for column in (upload.starts, stops, origins, points))
-    return list(map(Entry, count(), upload.ids, *facts, repeat(0), repeat(0)))
+    return list(map(Entry, count(), upload.ids, *facts, repeat(revision), repeat(0)))
 
 
 def _hold(connection: Connection, generation_id: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from tempocast.service.store.database import Query, batches, upsert
 from tempocast.service.store.tables import series
@@ -22,7 +22,6 @@ class Entry(NamedTuple):
 
 class Totals(NamedTuple):
     points: int
-    longest: int
     start: int
     origin: int | None
 
@@ -33,7 +32,6 @@ _all = _entries.order_by(series.c.number)
 _named = _entries.where(series.c.name.in_(bindparam("names", expanding=True)))
 _totals = select(
     func.sum(series.c.points),
-    func.max(series.c.origin + 1 - series.c.start),
     func.min(series.c.start),
     func.max(series.c.origin),
 ).where(_in_generation)
@@ -73,14 +71,17 @@ def listing(generation_id: int, search: str | None) -> Query:
 
 
 def totals(connection: Connection, generation_id: int) -> Totals:
-    *counts, origin = connection.execute(_totals, {"generation_id": generation_id}).one()
-    points, longest, start = (int(count or 0) for count in counts)
-    return Totals(points, longest, start, origin)
+    points, start, origin = connection.execute(_totals, {"generation_id": generation_id}).one()
+    return Totals(int(points or 0), int(start or 0), origin)
 
 
 def add(connection: Connection, generation_id: int, new: Iterable[tuple[Entry, str | None]]) -> None:
     columns = ("generation_id", *Entry._fields, "source_ids")
     upsert(connection, series, columns, [(generation_id, *entry, source_ids) for entry, source_ids in new])
+
+
+def restamp(connection: Connection, generation_id: int, revision: int) -> None:
+    connection.execute(update(series).filter_by(generation_id=generation_id).values(revision=revision))
 
 
 def change(connection: Connection, generation_id: int, changed: Iterable[Entry]) -> None:

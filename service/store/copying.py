@@ -1,15 +1,18 @@
 """Copying every row from one database to another, of either kind."""
 
-from sqlalchemy import JSON, Connection, Table, Text, cast, column, exists, insert, select, table, text, update
+from sqlalchemy import JSON, Connection, Table, Text, cast, column, exists, insert, select, table, text
 
 from tempocast.service.store.all_tables import metadata
-from tempocast.service.store.job_tables import workers
-from tempocast.service.store.tables import datasets
+from tempocast.service.store.job_tables import issue_marks, workers
+from tempocast.service.store.tables import datasets, forecasts, series, versions
 
 ROWS_AT_ONCE = 100  # one can hold a version's weights
 
 _KEPT = [each for each in metadata.sorted_tables if each is not workers]  # which says only who is running now
 _COUNTED = [each for each in _KEPT if each.kwargs.get("sqlite_autoincrement")]
+# These are compared with one another, so they move together.
+_REVISIONS = {each.c.revision for each in (datasets, series, forecasts)}
+_REVISIONS |= {each.c.dataset_revision for each in (versions, issue_marks)}
 
 
 def filled_tables(connection: Connection) -> list[str]:
@@ -18,16 +21,16 @@ def filled_tables(connection: Connection) -> list[str]:
 
 def copy(source: Connection, target: Connection, *, skip: int) -> int:
     """The target counts ids and revisions on from the source's, leaving out `skip` of them. Gives the rows copied."""
-    rows = sum(_copy_rows(source, target, each) for each in _KEPT)
+    rows = sum(_copy_rows(source, target, each, skip) for each in _KEPT)
     for each in _COUNTED:
         _set_last_id(target, each.name, max(_last_id(source, each.name), _last_id(target, each.name)) + skip)
-    target.execute(update(datasets).values(revision=datasets.c.revision + skip, updated_at=datasets.c.updated_at))
     return rows
 
 
-def _copy_rows(source: Connection, target: Connection, original: Table) -> int:
+def _copy_rows(source: Connection, target: Connection, original: Table, skip: int) -> int:
     # JSON travels as text, which keeps NULL apart from null.
-    query = select(*(cast(c, Text).label(c.name) if isinstance(c.type, JSON) else c for c in original.c))
+    values = (cast(c, Text) if isinstance(c.type, JSON) else c + skip if c in _REVISIONS else c for c in original.c)
+    query = select(*(value.label(c.name) for value, c in zip(values, original.c, strict=True)))
     plain = table(original.name, *(column(c.name, None if isinstance(c.type, JSON) else c.type) for c in original.c))
     count = 0
     for rows in source.execute(query.execution_options(yield_per=ROWS_AT_ONCE)).partitions():

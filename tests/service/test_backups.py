@@ -2,6 +2,7 @@
 
 import stat
 
+import pandas as pd
 import pytest
 from sqlalchemy import select
 
@@ -10,15 +11,18 @@ from tempocast.service.store.database import Database
 
 
 def contents(database):
-    """Less the datasets' revisions, which a restore moves on."""
+    """Less the revisions, which a restore moves on."""
     with database.read() as connection:
         rows = {table.name: connection.execute(select(table)).mappings().all() for table in metadata.sorted_tables}
-    rows["datasets"] = [{**row, "revision": None} for row in rows["datasets"]]
-    return {name: sorted(map(repr, found)) for name, found in rows.items()}
+    blank = {"revision": None, "dataset_revision": None}
+    return {name: sorted(repr({**row, **blank}) for row in found) for name, found in rows.items()}
 
 
 @pytest.fixture
-def backup(server, shop, tempocast, tmp_path):
+def backup(server, shop, sales, tempocast, tmp_path):
+    """With a series that ended years ago, and that a restore must not retire."""
+    old = sales(ids=["old"])
+    server.api.append(shop, old.assign(ds=old.ds.str.replace("2024", "2020")), force=True)
     result = tempocast("backup", tmp_path / "a backup?.db", env=server.environment)
     assert result.returncode == 0, result.stderr
     return tmp_path / "a backup?.db"
@@ -31,7 +35,8 @@ def test_a_backup_of_a_running_server_restores_to_one_that_serves_the_same(api, 
     assert tempocast("restore", backup, env=own_server.environment).returncode == 0
 
     restored = own_server.start(workers=0)
-    assert (restored.rows(shop), restored.forecast(shop)) == (api.rows(shop), api.forecast(shop))
+    assert restored.rows(shop) == api.rows(shop)
+    pd.testing.assert_frame_equal(*(pd.DataFrame(each.forecast(shop)["forecast"]) for each in (restored, api)))
     assert restored.ok("POST", f"/v1/models/{shop}/train")["id"] > later["id"]
 
     again = tempocast("restore", backup, env=own_server.environment)

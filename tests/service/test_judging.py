@@ -97,3 +97,9 @@ def test_forecasts_are_kept_as_issued_fetched_or_not_and_scored_as_actuals_arriv
         context.settings = context.settings.model_copy(update=limit)
         api.eventually(lambda: not issuing.prune(context))
         assert {row["version"] for row in api.ok("GET", f"{url}/issued")} == versions
+
+
+def test_a_replacing_upload_issues_forecasts_that_nobody_fetches(api, shop, sales):
+    api.upload(shop, sales(days=75))
+    issued = f"/v1/models/{shop}/issued?series=a&from=2024-03-19"
+    assert api.eventually(lambda: api.ok("GET", issued), seconds=20)[0]["cutoff"] == "2024-03-15"
