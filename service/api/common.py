@@ -5,10 +5,10 @@ from typing import Annotated, Literal, TypeVar
 
 import anyio
 from fastapi import Depends, Path, Query, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.views import Paging
+from tempocast.service.forecasting.views import Ids, Paging
 
 T = TypeVar("T")
 
@@ -27,6 +27,12 @@ Id = Annotated[int, Path(alias="id", ge=1, lt=2**63, examples=[1])]
 
 class Formatted(BaseModel):
     format: Literal["json", "csv"] = "json"
+
+
+class SeriesQuery(Formatted):
+    model_config = ConfigDict(extra="forbid")
+
+    series: Ids = []
 
 
 class Listing(Paging, Formatted):

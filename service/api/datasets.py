@@ -1,10 +1,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from tempocast.service.api import bodies, tables
-from tempocast.service.api.common import Formatted, Listing, Name, Paged, Service
+from tempocast.service.api.common import Listing, Name, Paged, SeriesQuery, Service
 from tempocast.service.api.queries import QueryString
 from tempocast.service.forecasting import appends, datasets, uploads
 from tempocast.service.forecasting.appends import KEY, AppendOptions
@@ -28,12 +28,6 @@ _PUT, _APPEND = QueryString(WriteOptions), QueryString(AppendOptions)
 
 class SeriesListing(Listing):
     search: str | None = Field(None, description="Part of an id.")
-
-
-class Export(Formatted):
-    model_config = ConfigDict(extra="forbid")
-
-    series: list[str] = Field([], description="Ids, repeated or separated by commas. The default is all.")
 
 
 @router.get("", response_model=Page[Dataset], responses=tables.ALSO_CSV)
@@ -81,6 +75,6 @@ async def append_observations(
 
 
 @router.get("/{name}/observations", response_model=list[dict[str, str | float | None]], responses=tables.ALSO_CSV)
-def get_observations(service: Service, name: Name, query: Annotated[Export, Query()]) -> Response:
+def get_observations(service: Service, name: Name, query: Annotated[SeriesQuery, Query()]) -> Response:
     """`unique_id, ds, y` and the covariates, in a form that can be uploaded again."""
     return tables.respond(tables.encoded(datasets.observations(service, name, query.series), query), query)

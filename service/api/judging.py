@@ -4,10 +4,9 @@ from typing import Annotated
 
 import anyio
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import ConfigDict, Field
 
 from tempocast.service.api import tables
-from tempocast.service.api.common import Formatted, Id, Name, Paged, Service, in_lane
+from tempocast.service.api.common import Formatted, Id, Name, Paged, SeriesQuery, Service, in_lane
 from tempocast.service.api.jobs import Wait, WaitingQuery, followed
 from tempocast.service.forecasting import accuracy, backtests
 from tempocast.service.forecasting.accuracy import AnomalyQuery, IssuedQuery, Issuer
@@ -23,12 +22,6 @@ _ROW = {"unique_id": "bread", "ds": "2026-02-01", "y": 150, "cutoff": "2026-01-3
 
 class RankingQuery(Ranking, Formatted):
     pass
-
-
-class SeriesQuery(Formatted):
-    model_config = ConfigDict(extra="forbid")
-
-    series: list[str] = Field([], description="Ids, repeated or separated by commas. The default is all.")
 
 
 class AccuracyQuery(Issuer, Formatted):

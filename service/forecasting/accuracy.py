@@ -20,7 +20,7 @@ from tempocast.service.forecasting.forecasts import Selection
 from tempocast.service.forecasting.outcome import Quantiles, from_stored
 from tempocast.service.forecasting.ranges import TimeRange
 from tempocast.service.forecasting.scoring import Ranking, SeriesMeasures, Summary, Window
-from tempocast.service.forecasting.views import Page
+from tempocast.service.forecasting.views import Ids, Page
 from tempocast.service.store import issued
 from tempocast.service.store.database import batches
 
@@ -34,7 +34,7 @@ class Issuer(BaseModel):
 
 
 class Extract(TimeRange, Issuer):
-    series: list[str] = Field([], description="Ids, repeated or separated by commas. The default is all.")
+    series: Ids = []
 
 
 class IssuedQuery(Quantiles, Extract):

@@ -20,6 +20,7 @@ from tempocast.service.forecasting.models import mismatch
 from tempocast.service.forecasting.outcome import Outcome, Quantiles
 from tempocast.service.forecasting.streaming import Request, Stream
 from tempocast.service.forecasting.versions import to_serve
+from tempocast.service.forecasting.views import Ids
 from tempocast.service.store import catalog, datasets, forecasts, models
 from tempocast.service.store.catalog import Entry
 
@@ -31,7 +32,7 @@ WRITES_MISSED = 10  # so that series which were uploaded with different end date
 class Subjects(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    series: list[str] = Field([], description="Ids, repeated or separated by commas. The default is all.")
+    series: Ids = []
     version: int | None = Field(None, ge=1, lt=2**31, description="The default is the one that serves.")
     retire_after: int | None = Field(
         None, ge=0, description="Without `series`: skip those that end more steps than this before the dataset does."
@@ -116,15 +117,15 @@ def begin(
     context: Context, connection: Connection, chosen: Chosen, spared: Collection[str] = ()
 ) -> tuple[Outcome, list[Request]]:
     """What is to be forecast, and an outcome that already lists what is not. The `spared` are never retired."""
-    outcome, requests = Outcome(usable_blueprint(context, connection, chosen.model, chosen.stream)), []
+    outcome = Outcome(usable_blueprint(context, connection, chosen.model, chosen.stream))
     retired = _retired(chosen, outcome.blueprint).difference(spared)
+    origins = outcome.origins({e.name: e.origin for e in chosen.entries if e.name not in retired}, chosen.common)
+    requests = []
     for entry in chosen.entries:
-        if entry.origin is None:
-            outcome.skip_empty(entry.name)
-        elif entry.name in retired:
+        if entry.name in retired:
             outcome.skip_retired(entry.name)
-        else:
-            requests.append(Request(entry, entry.origin, entry.origin if chosen.common is None else chosen.common))
+        elif entry.origin is not None and entry.name in origins:
+            requests.append(Request(entry, entry.origin, origins[entry.name]))
     for absent in chosen.unknown:
         outcome.skip(absent, f"dataset {chosen.stream.dataset.name!r} has no such series")
     check_rows(context, outcome.blueprint, len(requests))

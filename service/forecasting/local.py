@@ -7,7 +7,7 @@ from tempocast.models.card import Card
 from tempocast.models.series import Series
 from tempocast.models.settings import ModelSettings
 from tempocast.service.forecasting import cells, plans, standings
-from tempocast.service.forecasting.outcome import Outcome, replay
+from tempocast.service.forecasting.outcome import Outcome, latest, replay
 from tempocast.service.forecasting.plans import Plan
 from tempocast.service.forecasting.standings import Design, Standing
 from tempocast.service.forecasting.training import fit
@@ -46,12 +46,10 @@ def forecast(
 ) -> tuple[Card, Outcome]:
     layout, series = upload.layout, _learnable(upload)
     forecaster = fit(layout, series, settings, progress)
-    origins = [one.origin for one in series]
-    if common_origin:
-        last = max(origin for origin in origins if origin is not None)
-        origins = [None if origin is None else last for origin in origins]
-    adopted = [forecaster.adopt(one, layout.columns) for one in series]
-    outcome = Outcome(forecaster.blueprint)
-    replay(forecaster, outcome, list(zip(upload.ids, adopted, origins, strict=True)), settings.defaults)
+    outcome, named = Outcome(forecaster.blueprint), dict(zip(upload.ids, series, strict=True))
+    lasts = {name: one.origin for name, one in named.items()}
+    origins = outcome.origins(lasts, latest(lasts) if common_origin else None)
+    subjects = [(name, forecaster.adopt(named[name], layout.columns), origin) for name, origin in origins.items()]
+    replay(forecaster, outcome, subjects, settings.defaults)
     outcome.require_any()
     return forecaster.card, outcome

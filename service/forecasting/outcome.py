@@ -1,6 +1,6 @@
 """Forecasts for some series, the series that had to be skipped, and both as a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tempocast.models.forecaster import Forecaster
 
 MOST_SKIPPED_IN_AN_ERROR = 100
+LONGEST_GAP = 100_000  # steps up to a common origin, each of which the model must take
 NOT_FINITE = "its forecast is not finite; look for an extreme value in its rows"
 
 
@@ -67,8 +68,17 @@ class Outcome:
     def skip(self, name: str, reason: str) -> None:
         self.skipped.append(Skipped(unique_id=name, reason=reason))
 
-    def skip_empty(self, name: str) -> None:
-        self.skip(name, "it has no value of y to forecast from")
+    def origins(self, lasts: Mapping[str, int | None], common: int | None) -> dict[str, int]:
+        """Where each series is forecast from, given its last value's position. Those with no origin are skipped."""
+        found = {}
+        for name, last in lasts.items():
+            if last is None:
+                self.skip(name, "it has no value of y to forecast from")
+            elif common is not None and common - last > LONGEST_GAP:
+                self.skip(name, f"it ends over {LONGEST_GAP} steps before the common origin")
+            else:
+                found[name] = last if common is None else common
+        return found
 
     def skip_retired(self, name: str) -> None:
         reason = "it has long been silent; ?series= still forecasts it"
@@ -124,18 +134,19 @@ class Outcome:
             yield export.table(self.blueprint.calendar, ids, np.array(origins) + 1, np.full(len(ids), horizon), columns)
 
 
+def latest(lasts: Mapping[str, int | None]) -> int | None:
+    return max((last for last in lasts.values() if last is not None), default=None)
+
+
 def replay(
     forecaster: "Forecaster",
     outcome: Outcome,
-    subjects: Sequence[tuple[str, Series, int | None]],
+    subjects: Sequence[tuple[str, Series, int]],
     defaults: Defaults | None = None,
 ) -> None:
     """Forecasts whole series that are in memory. Each has the model's columns, and comes with its id and origin."""
     blueprint, ready = forecaster.blueprint, []
     for name, given, origin in subjects:
-        if origin is None:
-            outcome.skip_empty(name)
-            continue
         series = filled(given, blueprint.columns, defaults, origin, blueprint.horizon) if defaults else given
         if outcome.accepts(name, origin, forecaster.future(series, origin)):
             ready.append((name, series, origin))

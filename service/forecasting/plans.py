@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import Connection
 
 from tempocast.models import memory, planning, sizing
@@ -17,6 +17,7 @@ from tempocast.models.series import Column, Series
 from tempocast.models.settings import Backbone, ModelSettings
 from tempocast.service.forecasting import stored
 from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.views import Frequency
 from tempocast.service.ingest.layout import Layout
 from tempocast.service.store import catalog, datasets
 from tempocast.service.store.database import Record
@@ -29,15 +30,10 @@ class Sketch(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    freq: str | None = Field(None, description="In place of a dataset: its frequency, such as h, D, W or MS.")
+    freq: Frequency | None = Field(None, description="In place of a dataset: its frequency, such as h, D, W or MS.")
     series: int | None = Field(None, ge=1, le=10**12, description="The default is the dataset's number, or 1.")
     history: int | None = Field(None, ge=1, le=10**9, description="Steps in the longest series; by default, many.")
     covariates: tuple[str, ...] = Field((), max_length=256, description="Columns of numbers, beside the known ones.")
-
-    @field_validator("freq")
-    @classmethod
-    def _is_frequency(cls, text: str | None) -> str | None:
-        return None if text is None else Calendar(text).freq
 
 
 class Question(ModelSettings, Sketch):

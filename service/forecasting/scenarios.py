@@ -14,7 +14,7 @@ from tempocast.service.forecasting import cells, forecasts, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import spelled_out
 from tempocast.service.forecasting.forecasts import Answer, Selection
-from tempocast.service.forecasting.outcome import Outcome, replay
+from tempocast.service.forecasting.outcome import Outcome, latest, replay
 from tempocast.service.forecasting.streaming import Stream
 from tempocast.service.ingest.errors import IngestError, quoted
 from tempocast.service.ingest.options import ReadOptions
@@ -46,31 +46,33 @@ def forecast(context: Context, name: str, selection: Selection, scenario: Scenar
             )
             answer.outcome.require_any()
             return answer
-        histories = _read(context, stream, "history", scenario.history)
+        histories, lasts = _read(context, stream, "history", scenario.history)
         _check_ids(futures, histories, "`history`")
-        outcome = _from_histories(context, connection, stream, selection, histories, futures)
+        outcome = _from_histories(context, connection, stream, selection, histories, lasts, futures)
         return Answer(name, stream.version.number, memory.report(blueprint, len(histories)), outcome)
 
 
 def read_future(context: Context, name: str, stream: Stream, rows: Rows) -> dict[str, Series]:
     if not stream.forecaster.blueprint.known:
         raise ServiceError(f"Model {name!r} has no known columns, so `future` would change nothing. Set `known`.")
-    return _read(context, stream, "future", rows)
+    return _read(context, stream, "future", rows)[0]
 
 
 def check_stored(connection: Connection, stream: Stream, names: Sequence[str]) -> None:
     _check_ids(names, catalog.named(connection, stream.dataset.generation_id, names), "the dataset")
 
 
-def _read(context: Context, stream: Stream, part: str, rows: Rows) -> dict[str, Series]:
+def _read(context: Context, stream: Stream, part: str, rows: Rows) -> tuple[dict[str, Series], dict[str, int | None]]:
+    """The series as the model takes them, and their last values' positions, which `exclude` does not move."""
     # These rows stand alone, so they say nothing of where the dataset's rows end.
     layout = stored.layout(stream.dataset).model_copy(update={"covered": None, "unfinished": None})
     try:
         upload = read_json(rows, ReadOptions(), context.settings.limits, layout)
     except IngestError as error:
         raise ServiceError(f"In `{part}`: {error}", **error.fields) from error
-    adopt, columns = stream.forecaster.adopt, upload.layout.columns
-    return {name: adopt(cells.finished(series, upload.layout), columns) for name, series, _ in upload}
+    given = {name: cells.finished(series, upload.layout) for name, series, _ in upload}
+    adopted = {name: stream.forecaster.adopt(series, upload.layout.columns) for name, series in given.items()}
+    return adopted, {name: series.origin for name, series in given.items()}
 
 
 def _check_ids(names: Iterable[str], known: Collection[str], source: str) -> None:
@@ -84,6 +86,7 @@ def _from_histories(
     stream: Stream,
     selection: Selection,
     histories: Mapping[str, Series],
+    lasts: Mapping[str, int | None],
     futures: Mapping[str, Series],
 ) -> Outcome:
     outcome = Outcome(stream.forecaster.blueprint)
@@ -92,15 +95,12 @@ def _from_histories(
     if strangers := [name for name in names if name not in histories]:
         raise NotFoundError(f"?series= names {quoted(strangers)}, which `history` does not have.")
     forecasts.check_rows(context, outcome.blueprint, len(names))
-    origins = {name: origin for name, series in histories.items() if (origin := series.origin) is not None}
-    if origins and selection.origin == "common":
-        origins = dict.fromkeys(origins, max(origins.values()))
+    common = latest(lasts) if selection.origin == "common" else None
+    origins = outcome.origins({name: lasts[name] for name in names}, common)
     namesakes = catalog.named(connection, stream.dataset.generation_id, list(origins)) if known else {}
 
-    def extended(name: str) -> tuple[str, Series, int | None]:
-        series, origin = histories[name], origins.get(name)
-        if origin is None:
-            return name, series, None
+    def extended(name: str) -> tuple[str, Series, int]:
+        series, origin = histories[name], origins[name]
         ahead = origin + 1, origin + 1 + horizon
         # In rising order of precedence.
         layers = stream.rows([Span(namesakes[name].number, *ahead)]) if name in namesakes else []
@@ -110,7 +110,7 @@ def _from_histories(
             np.copyto(grid[-horizon:, 1 : 1 + known], values, where=~np.isnan(values))
         return name, cells.from_grid(series.start, grid), origin
 
-    for block in chunks.blocks(map(extended, names), lambda subject: len(subject[1].y)):
+    for block in chunks.blocks(map(extended, origins), lambda subject: len(subject[1].y)):
         replay(stream.forecaster, outcome, block, stream.defaults)
     outcome.require_any()
     return outcome

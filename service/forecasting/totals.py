@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from tempocast.models.calendar import Calendar
 from tempocast.models.series import Integers
@@ -13,18 +13,14 @@ from tempocast.service.forecasting import forecasts, identities, stored
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import spelled_out
 from tempocast.service.forecasting.forecasts import Answer, Selection, Subjects
+from tempocast.service.forecasting.views import Frequency
 from tempocast.service.ingest.errors import quoted
 from tempocast.service.ingest.layout import ID, TIME
 
 
 class Grouping(Subjects):
     by: list[str] = Field([], description="Id columns, or covariates such as region. The default is one total.")
-    period: str | None = Field(None, description="A longer frequency to sum the steps into: W-MON, MS, QS, YS.")
-
-    @field_validator("period")
-    @classmethod
-    def _is_frequency(cls, text: str | None) -> str | None:
-        return None if text is None else Calendar(text).freq
+    period: Frequency | None = Field(None, description="A longer frequency to sum the steps into: W-MON, MS, QS, YS.")
 
 
 def get(context: Context, name: str, grouping: Grouping) -> tuple[Answer, pa.Table]:

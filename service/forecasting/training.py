@@ -87,7 +87,7 @@ def _store_forecasts(
     loaded = loaded[: context.settings.max_forecast_rows // forecaster.blueprint.horizon]
     for block in chunks.blocks(loaded, lambda item: len(item[1].y) + forecaster.blueprint.horizon):
         outcome = Outcome(forecaster.blueprint)
-        subjects = [(entry.name, forecaster.adopt(rows, columns), entry.origin) for entry, rows in block]
+        subjects = [(e.name, forecaster.adopt(rows, columns), e.origin) for e, rows in block if e.origin is not None]
         replay(forecaster, outcome, subjects, lease.job.arguments["settings"]["defaults"])
         served = [entry for entry, _ in block if entry.name in outcome.served]
         keeping.store(context, version_id, dataset.generation_id, served, outcome)

@@ -1,17 +1,20 @@
 """The base of the documents that use cases answer with."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 from sqlalchemy import Connection
 
+from tempocast.models.calendar import Calendar
 from tempocast.service.store import database
 from tempocast.service.store.database import Query, Record
 
 T = TypeVar("T")
+Frequency = Annotated[str, AfterValidator(lambda text: Calendar(text).freq)]
+Ids = Annotated[list[str], Field(description="Ids, repeated or separated by commas. The default is all.")]
 
 
 class View(BaseModel):

@@ -127,7 +127,8 @@ def test_totals_group_by_a_covariate_that_later_rows_leave_out(api, shop, sales)
 
 def test_a_series_is_retired_only_once_writes_have_long_passed_it_by(api, shop, sales):
     old = sales(ids=["old"])
-    api.upload(shop, pd.concat([sales(), old.assign(ds=old.ds.str.replace("2024", "2020"))]))
+    for seed in range(11):
+        api.upload(shop, pd.concat([sales(seed=seed), old.assign(ds=old.ds.str.replace("2024", "2020"))]))
     assert api.forecast(shop)["skipped"] == []
     assert [skip["retired"] for skip in api.forecast(shop, retire_after=100)["skipped"]] == [True]
     for value in range(10):
@@ -136,6 +137,25 @@ def test_a_series_is_retired_only_once_writes_have_long_passed_it_by(api, shop, 
     assert [(skip["unique_id"], skip["retired"]) for skip in answer["skipped"]] == [("old", True)]
     assert set(frame(answer).unique_id) == {"a", "b", "c"}
     assert frame(api.forecast(shop, series="old")).ds[0] == "2020-03-01"
+
+
+def test_a_series_that_ends_ages_before_the_common_origin_is_left_out(api, shop, sales):
+    old = sales(ids=["old"])
+    api.append(shop, old.assign(ds=old.ds.str.replace("2024", "1704")), force=True)
+    (skip,) = api.assert_forecast_is_current(shop, origin="common")["skipped"]
+    assert (skip["unique_id"], "common origin" in skip["reason"]) == ("old", True)
+
+
+def test_the_files_id_columns_outlast_a_replacement_by_its_edited_export(api, chain):
+    api.upload("chain", pd.DataFrame(api.rows("chain")).eval("y = y + 1")[::-1])
+    table = pd.DataFrame(api.ok("GET", f"{chain}/table?history=false"))
+    assert list(table.store + "/" + table.item) == list(table.unique_id)
+
+
+def test_a_history_that_ends_in_excluded_rows_is_forecast_from_its_end(api, name, sales):
+    api.upload(name, sales(ahead=0))
+    api.train(name, exclude=["2024-02-27/2024-02-29"], channels=4)
+    assert api.assert_forecast_is_current(name)["forecast"][0]["ds"] == "2024-03-01"
 
 
 def test_the_table_has_history_and_forecast_under_the_files_own_id_columns(api, chain, rows):
