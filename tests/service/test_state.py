@@ -2,9 +2,9 @@
 
 import pytest
 
-from tempocast.service.forecasting import forecasts
+from tempocast.service.forecasting import forecasts, uploads
 from tempocast.service.forecasting.cache import OVERHEAD_BYTES, Cache
-from tempocast.service.store import chunks
+from tempocast.service.store import catalog, chunks, datasets
 
 
 @pytest.fixture
@@ -35,6 +35,21 @@ def test_an_appended_row_advances_the_state_and_a_correction_replays(api, shop, 
     assert rows_read() == horizon
     api.append(shop, rows[10:11].assign(y=1))
     assert rows_read() == 1001 + horizon
+
+
+def test_an_upload_that_an_append_overtakes_gets_the_later_stamp(server, api, name, sales, monkeypatch):
+    context, store = server.context(), uploads._store
+
+    def overtaken(*arguments, **options):
+        api.append(name, [{"unique_id": "a", "ds": "2024-03-01", "y": 1}])
+        store(*arguments, **options)
+
+    api.upload(name, sales())
+    monkeypatch.setattr(uploads, "_store", overtaken)
+    uploads.put(context, name, sales(seed=1).to_csv(index=False).encode(), uploads.WriteOptions())
+    with context.database.read() as connection:
+        dataset = datasets.get(connection, name)
+        assert {entry.revision for entry in catalog.entries(connection, dataset.generation_id)} == {dataset.revision}
 
 
 def test_a_cache_drops_the_least_recently_used_to_stay_within_its_bytes():
