@@ -36,7 +36,10 @@ class Learner:
         # The rate is still zero. The step makes the gradients and AdamW's state, so they are counted too.
         kept = [*self.weights, *self.average, self.optimiser.momentum, self.optimiser.update]
         self.peak_bytes = peak_allocation(self._step) + sum(each.nbytes for each in kept)
-        self.step = _captured(self._step) if device.type == "cuda" else self._step
+        self.replay = _captured(self._step) if device.type == "cuda" else None
+
+    def step(self) -> None:
+        (self.replay or self._step)()
 
     def _step(self) -> None:
         recipe, device = self.recipe, self.crops.device

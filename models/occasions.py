@@ -34,8 +34,10 @@ def holidays_of(region: str, years: range) -> list[date]:
     country, _, subdivision = region.upper().partition("-")
     try:
         return list(holidays.country_holidays(country, subdiv=subdivision or None, years=years))
-    except NotImplementedError as error:
-        raise ModelError(f'`holidays`: {error}. Give an ISO 3166 code, such as "JP" or "US-CA".') from None
+    except (NotImplementedError, TypeError):  # the second for names of the package's own constants, such as MON
+        raise ModelError(
+            f'`holidays`: {region!r} is not known. Give an ISO 3166 code, such as "JP" or "US-CA".'
+        ) from None
 
 
 @lru_cache(maxsize=1024)

@@ -78,10 +78,12 @@ def test_loading_100_000_states_grows_the_process_by_what_was_reported():
     program = """
 import resource, pathlib, numpy as np
 from tempocast.models import calendar, memory, planning, settings
-blueprint = planning.plan(settings.ModelSettings(horizon=12, state_budget="2KB"), calendar.Calendar("MS"))
+from tempocast.service.forecasting.cache import Cache
+blueprint = planning.plan(settings.ModelSettings(horizon=12), calendar.Calendar("MS"))
 resident = lambda: int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-stored, before = np.ones(1, memory.state_dtype(blueprint)).tobytes(), resident()
-states = {series: bytes(bytearray(stored)) for series in range(100_000)}
+state, cache, before = np.ones(1, memory.state_dtype(blueprint)), Cache(1 << 30), resident()
+for series in range(100_000):  # as the API keeps them
+    cache.put((1, 1, series, 1), (series, state.tobytes()), state.itemsize)
 print((resident() - before) / (100_000 * memory.report(blueprint, 1).state_bytes))
 """
     assert float(subprocess.check_output([sys.executable, "-c", program])) == pytest.approx(1, abs=0.1)

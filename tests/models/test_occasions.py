@@ -54,6 +54,7 @@ def test_excluded_values_are_gaps(flag):
     ("changes", "words"),
     [
         ({"holidays": "Atlantis"}, "ISO 3166"),
+        ({"holidays": "MON"}, "ISO 3166"),
         ({"exclude": ["spring"]}, "`exclude` names"),
         ({"exclude": ["2020-05-01/2020-03-01"]}, "range of dates"),
         ({"events": {"fair": ["2020-02-30"]}}, "day"),
