@@ -36,7 +36,7 @@ def holidays_of(region: str, years: range) -> list[date]:
         return list(holidays.country_holidays(country, subdiv=subdivision or None, years=years))
     except (NotImplementedError, TypeError):  # the second for names of the package's own constants, such as MON
         raise ModelError(
-            f'`holidays`: {region!r} is not known. Give an ISO 3166 code, such as "JP" or "US-CA".'
+            f'`holidays`: {region!r} is no known ISO 3166 code, such as "JP" or "US-CA".'
         ) from None
 
 
