@@ -34,6 +34,25 @@ def compare(client: httpx.Client, name: str, case: suite.Case, architectures: st
     return entries.assign(set=name, budget=entries["size"].map(budgets), noise=entries.sql_spread / entries.sql)
 
 
+def plot(results: pd.DataFrame, path: Path) -> None:
+    figure = plotly.express.line(
+        results,
+        x="state_bytes",
+        y="relative_sql",
+        error_y=results.noise * results.relative_sql,
+        color="architecture",
+        facet_col="set",
+        facet_col_wrap=3,
+        facet_col_spacing=0.07,
+        facet_row_spacing=0.15,
+        markers=True,
+        labels={"state_bytes": "State of one series (bytes)", "relative_sql": "SQL over seasonal naive's"},
+        template="simple_white",
+    )
+    figure.update_xaxes(matches=None, showticklabels=True).update_yaxes(matches=None, showticklabels=True)
+    figure.write_html(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--folder", type=Path, default=suite.FOLDER)
@@ -47,18 +66,14 @@ def main() -> None:
             [case] = suite.load(arguments.folder, name)
             tables.append(compare(client, name, case, arguments.architectures, arguments.seeds))
             print(tables[-1].to_csv(index=False), file=sys.stderr, flush=True)
-    results = pd.concat(tables)
+    results = pd.concat(tables, ignore_index=True)
     table = results.pivot(index=["budget", "architecture"], columns="set", values="relative_sql")
     table["all"] = table.agg(geometric_mean, axis=1)
     costs = results.groupby(["budget", "architecture"])[["channels", "weights_bytes", "training_seconds"]].median()
     print(table.join(costs).round(3).to_string())
     print(f"\nDeviation over seeds, as a share of the loss\n{results.groupby('set').noise.mean().round(3).to_string()}")
     if arguments.plot:
-        labels = {"state_bytes": "State of one series (bytes)", "relative_sql": "SQL over seasonal naive's"}
-        looks = {"facet_col": "set", "facet_col_wrap": 3, "markers": True, "labels": labels, "template": "simple_white"}
-        figure = plotly.express.line(results, "state_bytes", "relative_sql", color="architecture", **looks)
-        figure.update_xaxes(matches=None, showticklabels=True).update_yaxes(matches=None, showticklabels=True)
-        figure.write_html(arguments.plot)
+        plot(results, arguments.plot)
 
 
 if __name__ == "__main__":
