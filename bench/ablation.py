@@ -1,6 +1,6 @@
 """What each part of the forecaster earns: the suite in process, with one part taken out at a time.
 
-python bench/ablation.py [ARCHITECTURE] [--sets a,b]
+python bench/ablation.py [ARCHITECTURE] [--sets a,b] [--only synthetic,candidates]
 """
 
 import argparse
@@ -78,11 +78,14 @@ def main() -> None:
     parser.add_argument("architecture", nargs="?", default="tcn")
     parser.add_argument("--folder", type=Path, default=suite.FOLDER)
     parser.add_argument("--sets")
+    parser.add_argument("--only", default="", help="words of the parts to take out")
     arguments = parser.parse_args()
     names = arguments.sets.split(",") if arguments.sets else suite.names(arguments.folder)
     cases, whole = [case for name in names for case in suite.load(arguments.folder, name)], None
     print("| Forecaster | Change in SQL | On the set that suffers most | Coverage | Its mean distance from 80% |")
     for part, change in PARTS.items():
+        if whole is not None and not any(word in part for word in arguments.only.split(",")):
+            continue
         with change():
             sql, coverage = np.transpose([run(case, arguments.architecture) for case in cases])
         whole = sql if whole is None else whole
