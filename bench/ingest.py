@@ -1,26 +1,18 @@
 """Reading a million rows, as a ratio to pandas.read_csv with date parsing in the same run.
 
 python bench/ingest.py [--url http://127.0.0.1:8000]    with a server, also from request to committed
-python bench/ingest.py --large                          time and peak memory for the largest usual files
 """
 
 import argparse
 import io
-import resource
-import tempfile
 import time
 import urllib.request
 import uuid
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from tempocast.models.calendar import Calendar
-from tempocast.models.series import Column, Series
-from tempocast.service.ingest import export
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.reading import read
 
@@ -78,36 +70,7 @@ def compare(url: str | None) -> None:
             print(f"{name + ', ' + kind:32}{peer:8.2f}" + "".join(f"{own:8.2f}{own / peer:7.2f}" for own in ours))
 
 
-def write_large(path: Path, series: int, periods: int, freq: str) -> None:
-    rng, calendar = np.random.default_rng(0), Calendar(freq)
-    start = int(calendar.positions(["2015-01-01"])[0])
-    made = (
-        (f"item_{index}", Series(start, rng.gamma(2, 1000, periods).round(2), np.full((periods, 1), index % 999 / 10)))
-        for index in range(series)
-    )
-    with path.open("wb") as file:
-        file.writelines(export.csv_chunks(export.observations(calendar, [Column("price")], made)))
-
-
-def read_large(path: Path) -> str:
-    seconds = timed(read, path, ReadOptions(), Limits())
-    return f"{seconds:.1f} s, peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB"
-
-
-def large() -> None:
-    for series, periods, freq in ((30_000, 1900, "D"), (1, 5_000_000, "min")):
-        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as fresh:
-            write_large(path := Path(folder) / "large.csv", series, periods, freq)
-            result = fresh.submit(read_large, path).result()
-            print(f"{series:,} x {periods:,} with prices, {path.stat().st_size / 1e9:.2f} GB: {result}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--url")
-    parser.add_argument("--large", action="store_true")
-    arguments = parser.parse_args()
-    if arguments.large:
-        large()
-    else:
-        compare(arguments.url)
+    compare(parser.parse_args().url)
