@@ -35,9 +35,7 @@ def holidays_of(region: str, years: range) -> list[date]:
     try:
         return list(holidays.country_holidays(country, subdiv=subdivision or None, years=years))
     except (NotImplementedError, TypeError):  # the second for names of the package's own constants, such as MON
-        raise ModelError(
-            f'`holidays`: {region!r} is no known ISO 3166 code, such as "JP" or "US-CA".'
-        ) from None
+        raise ModelError(f'`holidays`: {region!r} is no known ISO 3166 code, such as "JP" or "US-CA".') from None
 
 
 @lru_cache(maxsize=1024)
