@@ -138,7 +138,7 @@ def test_a_reading_is_settled_and_corrected_and_replaces_nothing(page, api, sale
     page.get_by_text("Holidays, events").click()
     fill(page, {"Name": f"{name}-2", "Holidays": "Atlantis"})
     button(page, "Forecast").click()
-    expect(page.get_by_role("alert")).to_contain_text("ATLANTIS")
+    expect(page.get_by_role("alert")).to_contain_text("Atlantis")
     fill(page, {"Holidays": ""})
     button(page, "Forecast").click()
     expect(page.get_by_role("heading", level=1)).to_have_text(f"{name}-2")
