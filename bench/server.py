@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -38,9 +39,15 @@ def serve(threads: int | None = None) -> Iterator[tuple[httpx.Client, int]]:
                 server.terminate()
 
 
+def finished(client: httpx.Client, kind: str, started: httpx.Response) -> dict[str, Any]:
+    """A job or a comparison, once it has succeeded."""
+    work = started.json()
+    while work["status"] in ("queued", "running"):
+        work = client.get(f"/v1/{kind}/{work['id']}", params={"wait": 60}).json()
+    if work["status"] != "succeeded":
+        raise RuntimeError(work["error"])
+    return work
+
+
 def train(client: httpx.Client, name: str, **settings: object) -> None:
-    job = client.put(f"/v1/models/{name}", json={"dataset": name} | settings).json()
-    while job["status"] in ("queued", "running"):
-        job = client.get(f"/v1/jobs/{job['id']}", params={"wait": 60}).json()
-    if job["status"] != "succeeded":
-        raise RuntimeError(job["error"])
+    finished(client, "jobs", client.put(f"/v1/models/{name}", json={"dataset": name} | settings))

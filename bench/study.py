@@ -14,7 +14,7 @@ import pandas as pd
 import plotly.express
 import suite
 from accuracy import geometric_mean
-from server import serve
+from server import finished, serve
 
 SETS = "fred_md,tourism_monthly,dominicks_oj_weekly,nn5_daily,jena_hourly,city_temp_daily"
 NETWORK_BYTES = (256, 1024, 4096)
@@ -24,11 +24,7 @@ def compare(client: httpx.Client, name: str, case: suite.Case, architectures: st
     client.put(f"/v1/datasets/{name}", content=case.rows.to_csv(index=False))
     design = {"architectures": architectures.split(","), "seeds": seeds}
     body = {"dataset": name, "horizon": case.horizon, "known": case.known} | design
-    answer = client.post("/v1/comparisons", json=body).json()
-    while answer["status"] in ("queued", "running"):
-        answer = client.get(f"/v1/comparisons/{answer['id']}", params={"wait": 60}).json()
-    if answer["status"] != "succeeded":
-        raise RuntimeError(answer["error"])
+    answer = finished(client, "comparisons", client.post("/v1/comparisons", json=body))
     entries = pd.DataFrame(answer["entries"])
     budgets = dict(zip(sorted(entries["size"].unique()), NETWORK_BYTES, strict=True))
     return entries.assign(set=name, budget=entries["size"].map(budgets), noise=entries.sql_spread / entries.sql)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tempocast.models.blueprint import STAGES, Cell
-from tempocast.models.convolution import ConvolutionStack, every
+from tempocast.models.convolution import ConvolutionStack, drop_channels, every
 from tempocast.models.settings import Backbone as Architecture
 
 FEATURE_DROPOUT = 0.1  # of whole features, so that a crop is not known by any one of them
@@ -60,7 +60,7 @@ class Backbone(nn.Module):
         it will serve with, and learns to forget them.
         """
         if self.training:
-            features = features * nn.functional.dropout(torch.ones_like(features[:, :1]), FEATURE_DROPOUT)
+            features = drop_channels(features, FEATURE_DROPOUT)
         x = self.embedding(features)
         for stage in self.order:
             last = stage is self.order[-1]

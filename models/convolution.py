@@ -41,8 +41,8 @@ class ResidualBlock(nn.Module):
 
     def forward(self, x: Tensor, dilation: int, stride: int = 1) -> Tensor:
         hidden = self.first(x, dilation).relu_()
-        if self.training and self.dropout:  # of whole channels, as in the paper
-            hidden = hidden * dropout(torch.ones_like(hidden[:, :1]), self.dropout)
+        if self.training and self.dropout:
+            hidden = drop_channels(hidden, self.dropout)
         change: Tensor = self.second(hidden, dilation, stride)
         return change + x[:, x.shape[1] - 1 - (change.shape[1] - 1) * stride :: stride]
 
@@ -82,6 +82,11 @@ class ConvolutionStack(nn.Module):
 def every(x: Tensor, stride: int) -> Tensor:
     """Every `stride`-th step, counted back from the last."""
     return x[:, (x.shape[1] - 1) % stride :: stride]
+
+
+def drop_channels(x: Tensor, share: float) -> Tensor:
+    """Dropout of whole channels, at every time step alike, as in the paper."""
+    return x * dropout(torch.ones_like(x[:, :1]), share)
 
 
 def normalise_weights(network: nn.Module) -> None:
