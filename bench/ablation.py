@@ -16,25 +16,26 @@ import suite
 import torch
 from accuracy import geometric_mean
 
-from tempocast.models import calibration, course, evaluation, training
-from tempocast.models.backbones import Backbone
-from tempocast.models.outlook import Lookout
-from tempocast.models.recipe import RECIPES
-from tempocast.models.series import Panel
+from tempocast.models.data.series import Panel
+from tempocast.models.evaluation import backtest
+from tempocast.models.nn.backbones import Backbone
+from tempocast.models.nn.decoder_inputs import FutureEncoder
 from tempocast.models.settings import ModelSettings
+from tempocast.models.training import calibration, loop, train
+from tempocast.models.training.presets import PRESETS
 from tempocast.service.ingest.options import Limits, ReadOptions
-from tempocast.service.ingest.reading import read
+from tempocast.service.ingest.pipeline import read
 
 
 def recipe(**changes: float) -> AbstractContextManager[object]:
-    return patch.dict(RECIPES, standard=replace(RECIPES["standard"], **changes))
+    return patch.dict(PRESETS, standard=replace(PRESETS["standard"], **changes))
 
 
 def no_candidates() -> AbstractContextManager[object]:
     """The smoothers still scale the inputs and describe the past, but offer no forecast for the head to weigh."""
-    forward = Lookout.forward
+    forward = FutureEncoder.forward
     return patch.object(
-        Lookout, "forward", lambda *each: (full := forward(*each))._replace(candidates=0 * full.candidates)
+        FutureEncoder, "forward", lambda *each: (full := forward(*each))._replace(candidates=0 * full.candidates)
     )
 
 
@@ -52,24 +53,24 @@ def no_backbone() -> AbstractContextManager[object]:
 
 PARTS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     "whole": nullcontext,
-    "no network": lambda: recipe(steps=course.CHECKS, rate=1e-30, matrix_rate=0),
+    "no network": lambda: recipe(steps=loop.CHECKS, rate=1e-30, matrix_rate=0),
     "no backbone": no_backbone,
     "no candidates from the smoothers": no_candidates,
     "no synthetic series": lambda: recipe(prior_points=0),
     "no final fit": lambda: recipe(finish=0),
-    "no calibration": lambda: patch.object(calibration, "widening", lambda _: 1.0),
+    "no calibration": lambda: patch.object(calibration, "interval_scale", lambda _: 1.0),
 }
 
 
 def run(case: suite.Case, architecture: str) -> tuple[float, float]:
     """SQL and coverage, as the product scores them."""
     upload = read(case.rows.to_csv(index=False).encode(), ReadOptions(), Limits())
-    calendar, columns = upload.layout.calendar, upload.layout.columns
+    calendar, columns = upload.schema.calendar, upload.schema.columns
     origins = calendar.positions(case.cutoffs).tolist()
     series = [rows for _, rows, _ in upload]
     panel = Panel(calendar, columns, [one.window(one.start, origins[0] + 1) for one in series])
-    model = training.train(panel, ModelSettings(horizon=case.horizon, known=case.known, architecture=architecture))
-    scores = evaluation.score(evaluation.backtest(model, [model.adopt(one, columns) for one in series], origins))
+    model = train.train(panel, ModelSettings(horizon=case.horizon, known=case.known, architecture=architecture))
+    scores = backtest.score(backtest.backtest(model, [model.adopt(one, columns) for one in series], origins))
     return scores.sql, scores.coverage
 
 

@@ -15,7 +15,7 @@ from unittest import mock
 
 import backing
 
-from tempocast.models.recipe import RECIPES
+from tempocast.models.training.presets import PRESETS
 
 BRIEF_STEPS = 8
 
@@ -33,7 +33,7 @@ def eventually(condition: Callable[[], object], what: str) -> None:
 
 def brief_trainings() -> AbstractContextManager[object]:
     """`fast` takes a few steps only. That is enough where the subject is the job, and not the forecast."""
-    return mock.patch.dict(RECIPES, fast=replace(RECIPES["fast"], steps=BRIEF_STEPS))
+    return mock.patch.dict(PRESETS, fast=replace(PRESETS["fast"], steps=BRIEF_STEPS))
 
 
 def _tempocast(arguments: list[str], environment: dict[str, str], log: Path, brief: bool) -> None:

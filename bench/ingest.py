@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from tempocast.service.ingest.options import Limits, ReadOptions
-from tempocast.service.ingest.reading import read
+from tempocast.service.ingest.pipeline import read
 
 REPEATS = 5
 

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, one_hot, pad
 
-from tempocast.models.backbones import Backbone
-from tempocast.models.convolution import ConvolutionStack, normalise_weights
-from tempocast.models.optimiser import Optimiser
-from tempocast.models.recipe import Recipe
-from tempocast.models.settings import Backbone as Architecture
+from tempocast.models.nn.backbones import Backbone
+from tempocast.models.nn.tcn import ConvolutionStack, normalise_weights
+from tempocast.models.settings import BackboneName as Architecture
+from tempocast.models.training.optimiser import Optimiser
+from tempocast.models.training.presets import TrainingConfig
 
 TEST_BATCHES = 32
 
@@ -97,7 +97,7 @@ def fit(task: Task, shape: Shape, seed: int = 0) -> float:
     torch.manual_seed(seed)
     model = Model(task, shape)
     normalise_weights(model)
-    optimiser = Optimiser(model, Recipe(task.steps, rate=task.rate / 2, matrix_rate=task.rate))
+    optimiser = Optimiser(model, TrainingConfig(task.steps, rate=task.rate / 2, matrix_rate=task.rate))
     for step in range(task.steps):
         optimiser.set_pace(min((step + 1) / 20, 1, 1.5 * (1 - step / task.steps)) ** 2)
         task.loss(model, task.batch, task.length).backward()

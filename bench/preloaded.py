@@ -3,11 +3,11 @@
 import gc
 import importlib
 
-from tempocast.service.forecasting import work
+from tempocast.service.forecasting import worker
 
 for module in ("alembic.command", "celery.apps.worker", "psycopg", "torch._dynamo", "uvicorn"):
     importlib.import_module(module)
 for module in ("service.api.app", "service.cli", "workers.app"):
     importlib.import_module(f"tempocast.{module}")
-work.warm_up()
+worker.warm_up()
 gc.freeze()

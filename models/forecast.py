@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from tempocast.models.series import Floats
+from tempocast.models.data.series import Floats
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 DECILES = LEVELS[2:-2]

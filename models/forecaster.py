@@ -6,17 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tempocast.models import covariates, layout
-from tempocast.models.backbones import Backbone
-from tempocast.models.blueprint import STAGES
-from tempocast.models.card import Card
+from tempocast.models.artifact.card import ModelCard
+from tempocast.models.config import STAGES
+from tempocast.models.data.seasonality import phases
+from tempocast.models.data.series import Column, Floats, Integers, Series
 from tempocast.models.forecast import MEDIAN, Forecast
-from tempocast.models.memory import state_dtype
-from tempocast.models.network import Network
-from tempocast.models.outlook import Ahead, Lookout
-from tempocast.models.seasons import phases
-from tempocast.models.series import Column, Floats, Integers, Series
-from tempocast.models.smoothers import Smoothers, States
+from tempocast.models.nn.backbones import Backbone
+from tempocast.models.nn.decoder_inputs import FutureEncoder, FutureInputs
+from tempocast.models.nn.network import Network
+from tempocast.models.sizing.memory import state_dtype
+from tempocast.models.smoothing import state_layout
+from tempocast.models.smoothing.smoothers import Smoothers, States
+from tempocast.models.transform import covariates
 
 # Work is cut into blocks that fit a processor's cache, whatever the number and length of the series.
 BLOCK_SERIES = 256
@@ -25,11 +26,11 @@ BLOCK_STEPS = 1 << 12
 
 
 class Forecaster:
-    def __init__(self, card: Card, networks: Sequence[Network]) -> None:
+    def __init__(self, card: ModelCard, networks: Sequence[Network]) -> None:
         self.card, self.blueprint = card, card.blueprint
         self.networks = [network.eval() for network in networks]
         self.smoothers = Smoothers(self.blueprint, card.moments)
-        self.lookout = Lookout(self.blueprint, self.smoothers.constants)
+        self.lookout = FutureEncoder(self.blueprint, self.smoothers.constants)
         self.state_dtype = state_dtype(self.blueprint)
         self._parts = [
             "convolution" if stage == "tcn" else "recurrent" for stage in STAGES[self.blueprint.architecture]
@@ -43,7 +44,7 @@ class Forecaster:
 
     def adopt(self, series: Series, columns: tuple[Column, ...]) -> Series:
         """A dataset's series with this model's columns, category codes and exclusions, as the other methods take it."""
-        return covariates.adopt(series, columns, self.blueprint)
+        return covariates.align(series, columns, self.blueprint)
 
     def empty(self, count: int) -> States:
         return self._empty.repeat(count)
@@ -99,7 +100,7 @@ class Forecaster:
             covariates.inputs(blueprint, future, origins[:, None] + steps),
             phases(blueprint.calendar, blueprint.cycles, origins[:, None] + steps).astype(np.float32),
         )
-        outlook = self.lookout(Ahead(*map(torch.tensor, facts)))
+        outlook = self.lookout(FutureInputs(*map(torch.tensor, facts)))
         outputs = torch.from_numpy(states[self._parts[-1]][:, :, -1].copy())
         members = [network.head(outputs[:, member], outlook).numpy() for member, network in enumerate(self.networks)]
         scaled = np.stack(members, dtype=np.float64).mean(axis=0)
@@ -110,10 +111,10 @@ class Forecaster:
         median = scaled[..., MEDIAN, None]
         offsets = np.maximum.accumulate(scaled, axis=-1) - median  # rounding could otherwise cross two equal ones
         scaled = median + offsets * self.card.widening
-        scale = summary[..., layout.SCALE]
-        quantiles = summary[..., layout.ANCHOR] + np.where(scale > 1e-140, scale, 0) * scaled
+        scale = summary[..., state_layout.SCALE]
+        quantiles = summary[..., state_layout.ANCHOR] + np.where(scale > 1e-140, scale, 0) * scaled
         floor = self.blueprint.floor
-        lowest = summary[..., layout.FLOOR] if floor == "auto" else -np.inf if floor == "none" else floor
+        lowest = summary[..., state_layout.FLOOR] if floor == "auto" else -np.inf if floor == "none" else floor
         return np.clip(quantiles, lowest, self.blueprint.cap)
 
     def _store(self, states: States, member: int, kept: Tensor) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, FiniteFloat, model_validator
 
-Backbone = Literal["tcn", "lstm", "gru", "rnn", "hybrid", "lstm-tcn"]
-Architecture = Literal[Backbone, "auto"]
+BackboneName = Literal["tcn", "lstm", "gru", "rnn", "hybrid", "lstm-tcn"]
+Architecture = Literal[BackboneName, "auto"]
 Quality = Literal["fast", "standard", "best"]
 Device = Literal["auto", "cpu", "cuda"]
 Season = Annotated[int, Field(ge=2, le=20_000)]

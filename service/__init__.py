@@ -1,0 +1,1 @@
+"""The service around the forecasting library: HTTP, commands, use cases, storage and file reading."""

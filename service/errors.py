@@ -1,6 +1,6 @@
 """Refusals. The message names the cause and the remedy; `facts` become members of the problem document."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -33,6 +33,12 @@ class BusyError(ServiceError):
 
 class UnavailableError(ServiceError):
     status = 503
+
+
+def quoted(names: Sequence[str], most: int = 12) -> str:
+    """Users' text for a message, bounded in length."""
+    shown = ", ".join(f"'{name if len(name) <= 80 else name[:77] + '...'}'" for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def cause(error: Exception) -> str:

@@ -7,7 +7,7 @@ import threading
 from sqlalchemy.exc import OperationalError
 
 from tempocast.service.errors import cause
-from tempocast.service.forecasting import work
+from tempocast.service.forecasting import worker
 from tempocast.service.forecasting.context import Context
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Runner:
         self._warm.wait()
         with self._busy:
             try:
-                work.drain(self._context)
+                worker.drain(self._context)
             except OperationalError as error:
                 log.warning("Jobs must wait for the database: %s", cause(error))
             except Exception:
@@ -37,7 +37,7 @@ class Runner:
 
     def stand_by(self) -> None:
         try:
-            work.warm_up()
+            worker.warm_up()
         except Exception:
             log.exception("Could not get ready ahead of the first job")
         self._warm.set()

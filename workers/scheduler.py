@@ -9,8 +9,9 @@ from sqlalchemy import delete
 from sqlalchemy.exc import OperationalError
 
 from tempocast.service.errors import cause
-from tempocast.service.forecasting import schedules, work
+from tempocast.service.forecasting import worker
 from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.registry import schedules
 from tempocast.workers.runner import Runner
 
 TICK_SECONDS = 1.0
@@ -44,14 +45,14 @@ class Scheduler:
         return TICK_SECONDS
 
     def _recover(self) -> float:
-        if work.recover(self._context):
+        if worker.recover(self._context):
             self._runner.nudge()
         if heartbeat := self._context.settings.heartbeat_file:
             heartbeat.touch()
         return TICK_SECONDS
 
     def _tidy(self) -> float:
-        if work.tidy(self._context):
+        if worker.tidy(self._context):
             return TIDY_PAUSE_SECONDS
         if self._context.broker.url.startswith("sqla"):
             self._prune_messages()

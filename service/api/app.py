@@ -3,22 +3,22 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from tempocast.service.api import (
-    access,
+from tempocast.service.api import problems
+from tempocast.service.api.dependencies import Service, ThreadLimiters
+from tempocast.service.api.middleware import observability
+from tempocast.service.api.middleware.response_cache import ResponseCache
+from tempocast.service.api.routers import (
+    backtests,
+    comparisons,
     datasets,
     forecasts,
     jobs,
-    judging,
+    links,
     models,
-    operations,
-    page,
-    planning,
-    problems,
+    scenarios,
     schedules,
-    studies,
+    web,
 )
-from tempocast.service.api.common import Lanes, Service
-from tempocast.service.api.repeats import Repeats
 from tempocast.service.forecasting.context import Context
 
 DESCRIPTION = """Upload series, train a model on them, and fetch forecasts with the memory that they need.
@@ -35,15 +35,15 @@ def create_app(context: Context) -> FastAPI:
         responses=problems.DOCUMENTED,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context, app.state.lanes = context, Lanes()
+    app.state.context, app.state.lanes = context, ThreadLimiters()
     problems.install(app)
     app.add_api_route("/health", health, tags=["server"])
-    for resource in (datasets, models, forecasts, planning, judging, studies, jobs, schedules, access):
+    for resource in (datasets, models, forecasts, scenarios, backtests, comparisons, jobs, schedules, links):
         app.include_router(resource.router)
-    page.install(app)
-    app.add_middleware(Repeats, context)  # the last one added comes first
-    access.install(app, context)
-    operations.install(app, context)
+    web.install(app)
+    app.add_middleware(ResponseCache, context)  # the last one added comes first
+    links.install(app, context)
+    observability.install(app, context)
     return app
 
 

@@ -11,24 +11,26 @@ import numpy as np
 import pyarrow as pa
 from rich.progress import Progress
 
-from tempocast.models import memory
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import DATES, ModelSettings
-from tempocast.service.cli import telling
+from tempocast.models.sizing import memory
+from tempocast.service import export
+from tempocast.service.cli import output
 from tempocast.service.cli.flags import Flags, from_flags
 from tempocast.service.cli.options import fail, load_settings
-from tempocast.service.errors import ServiceError
-from tempocast.service.forecasting import cells, local, plans, standings
-from tempocast.service.forecasting.datasets import spelled_out
-from tempocast.service.forecasting.outcome import Outcome, Quantiles
-from tempocast.service.forecasting.plans import Sketch
-from tempocast.service.forecasting.standings import Design, Standing
-from tempocast.service.forecasting.views import as_table
-from tempocast.service.ingest import export
-from tempocast.service.ingest.errors import IngestError, quoted
+from tempocast.service.errors import ServiceError, quoted
+from tempocast.service.forecasting import local
+from tempocast.service.forecasting.datasets import diff
+from tempocast.service.forecasting.datasets.crud import split_ids
+from tempocast.service.forecasting.schemas import as_table
+from tempocast.service.forecasting.serving.results import ForecastBatch, QuantileQuery
+from tempocast.service.forecasting.sizing import leaderboard, plans
+from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
+from tempocast.service.forecasting.sizing.plans import DataDescription
+from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import ReadOptions
-from tempocast.service.ingest.reading import read
-from tempocast.service.ingest.upload import Upload
+from tempocast.service.ingest.pipeline import read
+from tempocast.service.ingest.result import Upload
 
 
 def forecast(
@@ -41,22 +43,22 @@ def forecast(
     *,
     common_origin: bool,
 ) -> None:
-    levels = from_flags(Quantiles, {"quantiles": quantiles}).levels
+    levels = from_flags(QuantileQuery, {"quantiles": quantiles}).levels
     with _refusals():
         upload = _read(file, options, settings)
-        names = spelled_out(series, ids := set(upload.ids))
+        names = split_ids(series, ids := set(upload.ids))
         if strangers := [name for name in names if name not in ids]:
             fail(f"The file has no series {quoted(strangers)}. It has {quoted(upload.ids)}.")
         _check_future(upload, settings)
         with _progress(f"Training {settings.architecture}") as progress:
             card, outcome = local.forecast(upload, settings, progress, common_origin=common_origin)
         used = memory.report(card.blueprint, len(upload.ids))
-        telling.model(card.scores.model_dump() if card.scores else None, card.notes, used.model_dump())
+        output.model(card.scores.model_dump() if card.scores else None, card.notes, used.model_dump())
         if names:
             outcome.arrange(names)
             outcome.skipped = [skip for skip in outcome.skipped if skip.unique_id in names]
             outcome.require_any()
-        telling.skipped([skip.model_dump() for skip in outcome.skipped])
+        output.skipped([skip.model_dump() for skip in outcome.skipped])
         if plot:
             _plot(upload, outcome, levels, plot)
     sys.stdout.buffer.writelines(export.csv_chunks(outcome.tables(levels)))
@@ -64,10 +66,10 @@ def forecast(
 
 def _check_future(upload: Upload, settings: ModelSettings) -> None:
     """Here the model is not kept, so a training would be in vain if no series could then be forecast."""
-    names = [column.name for column in upload.layout.columns]
+    names = [column.name for column in upload.schema.columns]
     needed = [name for name in settings.known if name in names and name not in settings.defaults]
     places = [names.index(name) for name in needed]
-    series = (cells.finished(rows, upload.layout) for _, rows, _ in upload)
+    series = (diff.finished(rows, upload.schema) for _, rows, _ in upload)
     ahead = (one.window(one.origin + 1, one.stop).covariates[:, places] for one in series if one.origin is not None)
     if needed and all(np.isfinite(rows).all(axis=1).sum() < settings.horizon for rows in ahead):
         example = json.dumps(dict.fromkeys(needed, "last"), ensure_ascii=False)
@@ -77,14 +79,14 @@ def _check_future(upload: Upload, settings: ModelSettings) -> None:
         )
 
 
-def _plot(upload: Upload, outcome: Outcome, levels: list[float], file: Path) -> None:
+def _plot(upload: Upload, outcome: ForecastBatch, levels: list[float], file: Path) -> None:
     from tempocast.client import charts, frames
 
-    shown = Outcome(outcome.blueprint, dict(islice(outcome.served.items(), charts.MOST_SERIES)))
+    shown = ForecastBatch(outcome.blueprint, dict(islice(outcome.served.items(), charts.MOST_SERIES)))
     pasts = {name: rows for name, rows, _ in upload if name in shown.served}
     series = ((name, pasts[name].window(pasts[name].start, origin + 1)) for name, (origin, _) in shown.served.items())
-    calendar = upload.layout.calendar
-    history = (rows.select(range(3)) for rows in export.observations(calendar, upload.layout.columns, series))
+    calendar = upload.schema.calendar
+    history = (rows.select(range(3)) for rows in export.observations(calendar, upload.schema.columns, series))
     table = pa.concat_tables([*history, *shown.tables(levels)], promote_options="default")
     table = table.set_column(1, "ds", frames.as_times(table["ds"], lambda: calendar.timezone))
     charts.save(charts.fan_chart(table.to_pandas()), file)
@@ -92,27 +94,27 @@ def _plot(upload: Upload, outcome: Outcome, levels: list[float], file: Path) -> 
 
 def plan(file: Path | None, flags: Flags) -> None:
     settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
-    sketch = from_flags(Sketch, flags)
+    sketch = from_flags(DataDescription, flags)
     if (file and sketch.history) or not (file or sketch.freq):
         fail("Give either a FILE, or --freq with any of --history and --covariates.")
     with _refusals():
         if file:
             planned = local.plan(_read(file, options, settings), settings, sketch.series)
         else:
-            planned = plans.of_sketch(settings, sketch)
+            planned = plans.for_description(settings, sketch)
     print(planned.model_dump_json(indent=2))
 
 
 def compare(file: Path, flags: Flags, plot: Path | None) -> None:
     settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
-    design = from_flags(Design, flags)
+    design = from_flags(ComparisonSpec, flags)
     with _refusals():
         upload = _read(file, options, settings)
         with _progress(f"Comparing {', '.join(design.architectures)}") as progress:
             rows = local.compare(upload, settings, design, progress)
-        sys.stdout.buffer.writelines(export.csv_chunks([as_table(rows, Standing)]))
+        sys.stdout.buffer.writelines(export.csv_chunks([as_table(rows, LeaderboardRow)]))
         if plot:
-            plot.write_text(standings.plot(rows, design.basis), encoding="utf-8")
+            plot.write_text(leaderboard.plot(rows, design.basis), encoding="utf-8")
 
 
 def _read(file: Path, options: ReadOptions, settings: ModelSettings) -> Upload:
@@ -121,7 +123,7 @@ def _read(file: Path, options: ReadOptions, settings: ModelSettings) -> Upload:
     covariates = ",".join(dict.fromkeys(filter(None, [options.covariates, *settings.known, *flags])))
     source = sys.stdin.buffer.read() if str(file) == "-" else file if file.is_file() else file.read_bytes()
     upload = read(source, options.model_copy(update={"covariates": covariates or None}), load_settings().limits)
-    telling.reading(upload.report.model_dump())
+    output.reading(upload.report.model_dump())
     return upload
 
 
@@ -139,7 +141,7 @@ def _refusals() -> Iterator[None]:
 
 @contextmanager
 def _progress(title: str) -> Iterator[Callable[[float], None]]:
-    with Progress(console=telling.console, redirect_stdout=False) as bar:
+    with Progress(console=output.console, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=1)
         yield lambda done: bar.update(task, completed=done)
         bar.update(task, completed=1)

@@ -36,22 +36,22 @@ def _opened(data: Path | None, *, may_be_new: bool = False) -> Iterator["Context
 @app.command()
 def create(name: Name, scope: Scope = "read", data: Data = None) -> None:
     """Print a new key. From then on the server asks for a key on every address."""
-    from tempocast.service.forecasting import access
+    from tempocast.service.forecasting.admin import api_keys
 
     if not re.fullmatch(r"\w[\w.@ -]{0,99}", name):
         fail("a key's name is up to 100 letters, digits, spaces and _ . @ -")
     with _opened(data, may_be_new=True) as context:
-        print(access.create_key(context, name, scope), flush=True)
+        print(api_keys.create_key(context, name, scope), flush=True)
     typer.echo(f"Made the {scope} key {name!r}. It cannot be shown again.", err=True)
 
 
 @app.command("list")
 def list_keys(data: Data = None) -> None:
     """Show each key's name, scope and times (UTC)."""
-    from tempocast.service.forecasting import access
+    from tempocast.service.forecasting.admin import api_keys
 
     with _opened(data) as context:
-        keys = access.keys(context)
+        keys = api_keys.keys(context)
     width = max([len("NAME"), *(len(key.name) for key in keys)])
     print(f"{'NAME':{width}}  SCOPE  {'CREATED':16}  REVOKED")
     for key in keys:
@@ -62,18 +62,18 @@ def list_keys(data: Data = None) -> None:
 @app.command()
 def revoke(name: Name, data: Data = None) -> None:
     """Stop a key at once, in every process. Keys stay required even if it was the last."""
-    from tempocast.service.forecasting import access
+    from tempocast.service.forecasting.admin import api_keys
 
     with _opened(data) as context:
-        access.revoke_key(context, name)
+        api_keys.revoke_key(context, name)
     typer.echo(f"Revoked {name!r}.", err=True)
 
 
 @app.command()
 def clear(data: Data = None, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """Delete every key, so that loopback needs none again. Other addresses stay closed."""
-    from tempocast.service.forecasting import access
+    from tempocast.service.forecasting.admin import api_keys
 
     with _opened(data) as context:
         if yes or typer.confirm("Open the server to all who reach it on loopback, a proxy too?", abort=True):
-            access.clear_keys(context)
+            api_keys.clear_keys(context)

@@ -17,7 +17,7 @@ app = typer.Typer()
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")], data: Data = None) -> None:
     """Write all data, models and keys to one file. The service can go on running."""
-    from tempocast.service.forecasting import backups
+    from tempocast.service.forecasting.admin import backups
 
     with _database(data, "backup") as database:
         typer.echo(f"Wrote {backups.write(database, file)} rows to {file}.")
@@ -29,7 +29,7 @@ def restore(
     data: Data = None,
 ) -> None:
     """Fill an empty database from a backup, or move from SQLite to PostgreSQL."""
-    from tempocast.service.forecasting import backups
+    from tempocast.service.forecasting.admin import backups
 
     with _database(data, "restore") as database:
         typer.echo(f"Restored {backups.restore(database, file)} rows from {file}.")

@@ -45,11 +45,11 @@ def connected(url: str | None) -> Iterator["Client"]:
 
 def write_forecast(url: str | None, model: str, kind: str, body: dict[str, Any] | None = None, **options: Any) -> None:
     from tempocast.client.connection import route
-    from tempocast.service.cli import telling
+    from tempocast.service.cli import output
 
     with connected(url) as client:
         table, skipped = client.connection.forecast(route("models", model, kind), options, body)
-    telling.skipped(skipped)
+    output.skipped(skipped)
     sys.stdout.buffer.write(table.content)
 
 
@@ -65,11 +65,11 @@ def _source(file: Path) -> Path | bytes:
 
 
 def _tell_receipt(receipt: dict[str, Any]) -> None:
-    from tempocast.service.cli import telling
+    from tempocast.service.cli import output
 
-    telling.reading(receipt)
+    output.reading(receipt)
     ending = " Nothing was stored." if receipt["dry_run"] else ""
-    telling.say(
+    output.say(
         "Dataset {dataset}: {added} cells added, {changed} changed, {removed} removed.".format(**receipt) + ending
     )
 
@@ -118,7 +118,7 @@ def train(
 
     With settings it is defined anew, so give all of them. With none, it is trained again as it is defined.
     """
-    from tempocast.service.cli import telling
+    from tempocast.service.cli import output
     from tempocast.service.cli.flags import settings
 
     chosen = settings(flags).model_dump(exclude_unset=True) if dataset or any(flags.values()) else None
@@ -135,8 +135,8 @@ def train(
             made = client.version(model, client.wait(job)["version"])
         except KeyboardInterrupt:
             fail(f"Stopped waiting. The training goes on; `tempocast cancel {job['id']}` ends it.")
-    telling.model(made["scores"], made["notes"], made["memory"])
-    return telling.say(f"Version {made['version']} of {model} {'serves' if made['serving'] else 'is stored'}.")
+    output.model(made["scores"], made["notes"], made["memory"])
+    return output.say(f"Version {made['version']} of {model} {'serves' if made['serving'] else 'is stored'}.")
 
 
 @app.command()
@@ -149,14 +149,14 @@ def backtest(
 ) -> None:
     """Test a model on the past, beside seasonal naive."""
     from tempocast.client.connection import route
-    from tempocast.service.cli import telling
+    from tempocast.service.cli import output
 
     with connected(url) as client:
         job = client.connection.document(
             "POST", route("models", model, "backtests"), body={"windows": windows, "step": step}
         )
         done = client.connection.finish("backtests", job, f"Backtest {job['id']} of {model}")
-    telling.accuracy(done["result"])
+    output.accuracy(done["result"])
     _write(url, "backtests", job["id"], *{"series": ["series"], "steps": [], "forecasts": ["forecast"]}[detail])
 
 
@@ -164,10 +164,10 @@ def backtest(
 def accuracy(model: Model, version: Version = None, detail: Detail = "series", url: Url = None) -> None:
     """Score the forecasts that were issued."""
     from tempocast.client.connection import route
-    from tempocast.service.cli import telling
+    from tempocast.service.cli import output
 
     with connected(url) as client:
-        telling.accuracy(client.connection.document("GET", route("models", model, "accuracy"), {"version": version}))
+        output.accuracy(client.connection.document("GET", route("models", model, "accuracy"), {"version": version}))
     parts = {"series": ["accuracy", "series"], "steps": ["accuracy"], "forecasts": ["issued"]}[detail]
     _write(url, "models", model, *parts, version=version)
 

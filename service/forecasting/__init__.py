@@ -1,0 +1,1 @@
+"""The use cases, which the API, the commands and the workers share."""

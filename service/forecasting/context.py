@@ -9,11 +9,11 @@ from tempocast.service.settings import Settings
 from tempocast.service.store.database import Database
 
 if TYPE_CHECKING:
-    from tempocast.models.card import Card
+    from tempocast.models.artifact.card import ModelCard
+    from tempocast.models.evaluation.metrics import ErrorSums
+    from tempocast.models.evaluation.sensitivity import LagSensitivity
     from tempocast.models.forecaster import Forecaster
-    from tempocast.models.lookback import Lookback
-    from tempocast.models.measures import Tallies
-    from tempocast.service.forecasting.keeping import Made, Source
+    from tempocast.service.forecasting.forecast_writer import Made, Source
 
 
 class Context:
@@ -27,9 +27,9 @@ class Context:
         self.unstored: deque[tuple[Source, list[Made]]] = deque()  # forecasts that wait for that thread
         self.stopping = threading.Event()  # the process has been asked to end
         sixteenth = settings.cache_bytes // 16
-        self.cards: Cache[Card] = Cache(sixteenth // 2)
-        self.lookbacks: Cache[Lookback] = Cache(sixteenth // 2)
+        self.cards: Cache[ModelCard] = Cache(sixteenth // 2)
+        self.lookbacks: Cache[LagSensitivity] = Cache(sixteenth // 2)
         self.forecasters: Cache[Forecaster] = Cache(3 * sixteenth)
         self.states: Cache[tuple[int, bytes]] = Cache(9 * sixteenth)  # the last position fed, and the state
-        self.tallies: Cache[tuple[list[str], Tallies]] = Cache(sixteenth)
+        self.tallies: Cache[tuple[list[str], ErrorSums]] = Cache(sixteenth)
         self.answer_bytes = 2 * sixteenth

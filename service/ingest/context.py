@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from tempocast.service.ingest.errors import quoted
-from tempocast.service.ingest.layout import TARGET, Layout
+from tempocast.service.errors import quoted
 from tempocast.service.ingest.options import Limits, ReadOptions
-from tempocast.service.ingest.upload import Omission
+from tempocast.service.ingest.result import Omission
+from tempocast.service.ingest.schema import TARGET, DatasetSchema
 
 
 @dataclass
 class Context:
     given: ReadOptions
     limits: Limits
-    earlier: Layout | None = None  # of the dataset that this file extends or replaces
+    earlier: DatasetSchema | None = None  # of the dataset that this file extends or replaces
     appending: bool = False
     left_out: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -20,7 +20,7 @@ class Context:
     def __post_init__(self) -> None:
         self._inherit(self.earlier.options if self.earlier else ReadOptions())
 
-    def inherit_for_export(self, earlier: Layout) -> None:
+    def inherit_for_export(self, earlier: DatasetSchema) -> None:
         """A dataset's own export has its targets chosen, and its rows counted, already."""
         if TARGET not in earlier.roles.target:
             aggregate = "sum" if earlier.sums else earlier.options.aggregate
@@ -30,7 +30,7 @@ class Context:
         self.options = options.model_copy(update=self.given.model_dump(exclude_none=True))
 
     @property
-    def extended(self) -> Layout | None:
+    def extended(self) -> DatasetSchema | None:
         return self.earlier if self.appending else None
 
     def leave_out(self, what: str, reason: str) -> None:

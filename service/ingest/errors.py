@@ -28,12 +28,6 @@ class TooLargeError(IngestError):
     status = 413
 
 
-def quoted(names: Sequence[str], most: int = 12) -> str:
-    """Users' text for a message, bounded in length."""
-    shown = ", ".join(f"'{name if len(name) <= 80 else name[:77] + '...'}'" for name in names[:most])
-    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def check_limit(count: int, limits: Limits, name: str, what: str) -> None:
     """Refuse `count` of `what` when it is past the limit called `name`."""
     limit = getattr(limits, name)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
-from tempocast.service.store.database import Query, batches, upsert
+from tempocast.service.batching import batches
+from tempocast.service.store.database import Query, upsert
 from tempocast.service.store.tables import series
 
 
-class Entry(NamedTuple):
+class SeriesEntry(NamedTuple):
     number: int
     name: str
     start: int
@@ -27,7 +28,7 @@ class Totals(NamedTuple):
 
 
 _in_generation = series.c.generation_id == bindparam("generation_id")
-_entries = select(*(series.c[field] for field in Entry._fields)).where(_in_generation)
+_entries = select(*(series.c[field] for field in SeriesEntry._fields)).where(_in_generation)
 _all = _entries.order_by(series.c.number)
 _named = _entries.where(series.c.name.in_(bindparam("names", expanding=True)))
 _totals = select(
@@ -37,18 +38,18 @@ _totals = select(
 ).where(_in_generation)
 
 
-def entries(connection: Connection, generation_id: int) -> list[Entry]:
-    return [Entry(*row) for row in connection.execute(_all, {"generation_id": generation_id}).all()]
+def entries(connection: Connection, generation_id: int) -> list[SeriesEntry]:
+    return [SeriesEntry(*row) for row in connection.execute(_all, {"generation_id": generation_id}).all()]
 
 
-def named(connection: Connection, generation_id: int, names: Sequence[str]) -> dict[str, Entry]:
+def named(connection: Connection, generation_id: int, names: Sequence[str]) -> dict[str, SeriesEntry]:
     found = (connection.execute(_named, {"generation_id": generation_id, "names": some}) for some in batches(names))
-    return {row.name: Entry(*row) for rows in found for row in rows.all()}
+    return {row.name: SeriesEntry(*row) for rows in found for row in rows.all()}
 
 
-def changed(connection: Connection, generation_id: int, *, since: int) -> list[Entry]:
+def changed(connection: Connection, generation_id: int, *, since: int) -> list[SeriesEntry]:
     query = _all.where(series.c.revision > since)
-    return [Entry(*row) for row in connection.execute(query, {"generation_id": generation_id}).all()]
+    return [SeriesEntry(*row) for row in connection.execute(query, {"generation_id": generation_id}).all()]
 
 
 def source_ids(connection: Connection, generation_id: int, numbers: Sequence[int]) -> dict[int, str | None]:
@@ -57,12 +58,12 @@ def source_ids(connection: Connection, generation_id: int, numbers: Sequence[int
     return {row.number: row.source_ids for rows in found for row in rows.all()}
 
 
-def longest_first(connection: Connection, generation_id: int) -> Iterator[tuple[Entry, int]]:
+def longest_first(connection: Connection, generation_id: int) -> Iterator[tuple[SeriesEntry, int]]:
     """The series that have a value, each with the number of its rows up to the last one."""
     rows = series.c.origin + 1 - series.c.start
     query = _entries.add_columns(rows).where(series.c.origin.is_not(None)).order_by(rows.desc(), series.c.points.desc())
     for *entry, count in connection.execute(query, {"generation_id": generation_id}).all():
-        yield Entry(*entry), count
+        yield SeriesEntry(*entry), count
 
 
 def listing(generation_id: int, search: str | None) -> Query:
@@ -75,8 +76,8 @@ def totals(connection: Connection, generation_id: int) -> Totals:
     return Totals(int(points or 0), int(start or 0), origin)
 
 
-def add(connection: Connection, generation_id: int, new: Iterable[tuple[Entry, str | None]]) -> None:
-    columns = ("generation_id", *Entry._fields, "source_ids")
+def add(connection: Connection, generation_id: int, new: Iterable[tuple[SeriesEntry, str | None]]) -> None:
+    columns = ("generation_id", *SeriesEntry._fields, "source_ids")
     upsert(connection, series, columns, [(generation_id, *entry, source_ids) for entry, source_ids in new])
 
 
@@ -84,5 +85,5 @@ def restamp(connection: Connection, generation_id: int, revision: int) -> None:
     connection.execute(update(series).filter_by(generation_id=generation_id).values(revision=revision))
 
 
-def change(connection: Connection, generation_id: int, changed: Iterable[Entry]) -> None:
-    upsert(connection, series, ("generation_id", *Entry._fields), [(generation_id, *entry) for entry in changed])
+def change(connection: Connection, generation_id: int, changed: Iterable[SeriesEntry]) -> None:
+    upsert(connection, series, ("generation_id", *SeriesEntry._fields), [(generation_id, *entry) for entry in changed])

@@ -1,22 +1,20 @@
 """The values of series, in columnar chunks. Slot i of a series holds its positions [i * SLOT, (i + 1) * SLOT)."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
-from tempocast.models.series import Floats, Integers, Series
-from tempocast.service.store.database import batches, upsert
+from tempocast.models.data.series import Floats, Integers, Series
+from tempocast.service.batching import batches
+from tempocast.service.store.database import upsert
 from tempocast.service.store.tables import chunks
 
-T = TypeVar("T")
 Piece = tuple[int, int, Floats]  # a series' number, a start and a (time, column) grid
 
 SLOT = 250  # an append rewrites a slot. Just under a power of two, so that chunks and their keys fill whole pages
-BLOCK_CELLS = 2**21
-BLOCK_SERIES = 4000
 
 
 class Span(NamedTuple):
@@ -34,20 +32,6 @@ _read = select(chunks.c.number, chunks.c.start, chunks.c.length, chunks.c.cells)
 
 def whole_slots(start: Integers, stop: Integers) -> tuple[Integers, Integers]:
     return start // SLOT * SLOT, -(-stop // SLOT) * SLOT
-
-
-def blocks(items: Iterable[T], cells: Callable[[T], int]) -> Iterator[list[T]]:
-    """Runs of series that are small enough to hold in memory, or to write in one short transaction."""
-    block: list[T] = []
-    size = 0
-    for item in items:
-        block.append(item)
-        size += cells(item)
-        if size >= BLOCK_CELLS or len(block) == BLOCK_SERIES:
-            yield block
-            block, size = [], 0
-    if block:
-        yield block
 
 
 def read(connection: Connection, generation_id: int, spans: Sequence[Span], *, covariates: int) -> list[Series]:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import (
     URL,
@@ -32,7 +32,6 @@ from sqlalchemy.sql.functions import FunctionElement
 Record = Row[*tuple[Any, ...]]
 Query = Select[*tuple[Any, ...]]
 Found = tuple[Any, ...] | None
-T = TypeVar("T")
 
 BUSY_SECONDS = 120
 MIGRATION_LOCK = 0x7E3C0CA57
@@ -134,12 +133,12 @@ class Database:
         return int(connection.exec_driver_sql(query).scalar_one())
 
     def migrate(self) -> None:
-        from tempocast.service.store import history  # Alembic is slow to import, and `forecast` needs none
+        from tempocast.service.store import migrate  # Alembic is slow to import, and `forecast` needs none
 
         with self.write() as connection:
             if not self.embedded:
                 connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            history.upgrade(connection)
+            migrate.upgrade(connection)
 
 
 class Probe:
@@ -196,11 +195,6 @@ def upsert(connection: Connection, table: Table, columns: tuple[str, ...], rows:
     """Rows go to the driver as they are, since SQLAlchemy takes longer to bind one than SQLite to store it."""
     if rows:
         connection.exec_driver_sql(_upsert_sql(connection.dialect, table, columns), rows)
-
-
-def batches(items: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:
-    """Pieces short enough for an IN list."""
-    return (items[first : first + size] for first in range(0, len(items), size))
 
 
 def page(connection: Connection, query: Query, *, limit: int, offset: int) -> tuple[Sequence[Record], int]:

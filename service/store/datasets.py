@@ -2,6 +2,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Now, Record
+from tempocast.service.store.rows import DatasetRow
 from tempocast.service.store.tables import datasets, receipts
 
 LISTING = select(datasets).order_by(datasets.c.name)
@@ -28,7 +29,7 @@ def add(connection: Connection, name: str, **values: object) -> None:
     connection.execute(insert(datasets).values(name=name, revision=1, **values))
 
 
-def revise(connection: Connection, dataset: Record, **values: object) -> None:
+def revise(connection: Connection, dataset: DatasetRow, **values: object) -> None:
     """`dataset` must have been read under its lock."""
     connection.execute(_change, {"dataset_id": dataset.id, "revision": dataset.revision + 1, **values})
 

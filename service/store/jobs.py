@@ -8,6 +8,7 @@ from tempocast.service.errors import NotFoundError
 from tempocast.service.store import workers
 from tempocast.service.store.database import Now, Query, Record
 from tempocast.service.store.job_tables import jobs
+from tempocast.service.store.rows import JobRow
 
 ACTIVE = ("queued", "running")
 
@@ -79,7 +80,7 @@ def claim(connection: Connection, *, seconds: float, gpu: bool = False) -> Recor
     return connection.execute(update(jobs).where(jobs.c.id == job_id).values(changes | lease).returning(jobs)).one()
 
 
-def _held(job: Record) -> ColumnElement[bool]:
+def _held(job: JobRow) -> ColumnElement[bool]:
     return and_(jobs.c.id == job.id, jobs.c.lease == job.lease)
 
 
@@ -91,20 +92,20 @@ def _end(connection: Connection, which: ColumnElement[bool], **changes: object) 
     _change(connection, which & jobs.c.status.in_(ACTIVE), finished_at=Now(), **_unheld, **changes)
 
 
-def renew(connection: Connection, job: Record, *, seconds: float, progress: float) -> bool:
+def renew(connection: Connection, job: JobRow, *, seconds: float, progress: float) -> bool:
     return _change(connection, _held(job), held_until=Now() + seconds, progress=progress)
 
 
-def release(connection: Connection, job: Record) -> None:
+def release(connection: Connection, job: JobRow) -> None:
     """Back to the queue, at no cost in attempts."""
     _change(connection, _held(job), status="queued", progress=0, attempts=jobs.c.attempts - 1, **_unheld)
 
 
-def succeed(connection: Connection, job: Record, *, version: int | None = None, result: str | None = None) -> None:
+def succeed(connection: Connection, job: JobRow, *, version: int | None = None, result: str | None = None) -> None:
     _end(connection, _held(job), status="succeeded", progress=1, version=version, result=result)
 
 
-def fail(connection: Connection, job: Record, error: str) -> None:
+def fail(connection: Connection, job: JobRow, error: str) -> None:
     _end(connection, _held(job), status="failed", error=error)
 
 

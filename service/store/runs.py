@@ -4,6 +4,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from tempocast.service.store.database import Query, Record
 from tempocast.service.store.job_tables import jobs
+from tempocast.service.store.rows import JobRow
 from tempocast.service.store.tables import runs
 
 KEEP = 100
@@ -40,5 +41,5 @@ def add(connection: Connection, model_id: int, **values: object) -> None:
     connection.execute(delete(runs).where(runs.c.id.in_(old)))
 
 
-def decide(connection: Connection, job: Record, **values: object) -> None:
+def decide(connection: Connection, job: JobRow, **values: object) -> None:
     connection.execute(update(runs).filter_by(model_id=job.model_id, job_id=job.id).values(values))

@@ -4,6 +4,7 @@ from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Now, Record, upsert
 from tempocast.service.store.job_tables import jobs
 from tempocast.service.store.jobs import ACTIVE
+from tempocast.service.store.rows import ModelRow
 from tempocast.service.store.tables import datasets, models, schedules
 
 _new_rows = datasets.c.arrived - models.c.counted
@@ -30,7 +31,7 @@ def find(connection: Connection, model_id: int, *, only_due: bool = False) -> Re
     return connection.execute(query.where(_is_due) if only_due else query).first()
 
 
-def get(connection: Connection, model: Record) -> Record:
+def get(connection: Connection, model: ModelRow) -> Record:
     schedule = find(connection, model.id)
     if schedule is None:
         raise NotFoundError(f"Model {model.name!r} has no schedule. PUT /v1/models/{model.name}/schedule sets one.")

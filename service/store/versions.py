@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, insert, select, up
 from tempocast.service.errors import NotFoundError
 from tempocast.service.store.database import Query, Record
 from tempocast.service.store.job_tables import jobs
+from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, VersionRow
 from tempocast.service.store.tables import IS_SERVING, artifacts, datasets, models, versions
 
 _pinned = IS_SERVING & models.c.unpinned.is_not(None)
@@ -18,11 +19,11 @@ _versions = (
 _by_number = _versions.where(versions.c.model_id == bindparam("model_id"), versions.c.number == bindparam("number"))
 
 
-def find(connection: Connection, model: Record, number: int | None) -> Record | None:
+def find(connection: Connection, model: ModelRow, number: int | None) -> Record | None:
     return connection.execute(_by_number, {"model_id": model.id, "number": number}).first()
 
 
-def get(connection: Connection, model: Record, number: int) -> Record:
+def get(connection: Connection, model: ModelRow, number: int) -> Record:
     version = find(connection, model, number)
     if version is None:
         raise NotFoundError(
@@ -36,7 +37,7 @@ def listing(model_id: int) -> Query:
     return published.order_by(versions.c.number.desc())
 
 
-def before(connection: Connection, version: Record) -> Record | None:
+def before(connection: Connection, version: VersionRow) -> Record | None:
     return connection.execute(listing(version.model_id).where(versions.c.number < version.number).limit(1)).first()
 
 
@@ -50,7 +51,7 @@ def weights(connection: Connection, version_id: int) -> bytes:
 
 
 def add(
-    connection: Connection, job: Record, dataset: Record, *, settings: dict[str, Any], card: str, weights: bytes
+    connection: Connection, job: JobRow, dataset: DatasetRow, *, settings: dict[str, Any], card: str, weights: bytes
 ) -> int:
     made_by = {"model_id": job.model_id, "lease": job.lease, "settings": settings}
     made_from = {"dataset_id": dataset.id, "dataset_revision": dataset.revision}

@@ -4,7 +4,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from tempocast.service.ingest import reading
+from tempocast.service.ingest import pipeline
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import Limits, ReadOptions
 
@@ -13,11 +13,11 @@ from tempocast.service.ingest.options import Limits, ReadOptions
 def read():
     """Reads bytes, indented text, or anything else as JSON."""
 
-    def read(content, layout=None, limits=None, replacing=None, **options):
+    def read(content, schema=None, limits=None, replacing=None, **options):
         if not isinstance(content, bytes):
             text = textwrap.dedent(content).lstrip("\n") if isinstance(content, str) else json.dumps(content)
             content = text.encode()
-        return reading.read(content, ReadOptions(**options), Limits(**limits or {}), layout, replacing=replacing)
+        return pipeline.read(content, ReadOptions(**options), Limits(**limits or {}), schema, replacing=replacing)
 
     return read
 
@@ -37,7 +37,7 @@ def summary():
     """An upload as (frequency, {id: (first time, values with None for gaps)})."""
 
     def summary(upload):
-        calendar = upload.layout.calendar
+        calendar = upload.schema.calendar
         return calendar.freq, {
             name: (calendar.labels([series.start])[0], [None if np.isnan(y) else y for y in series.y.tolist()])
             for name, series, _ in upload

@@ -87,7 +87,7 @@ def test_a_random_dialect_gives_back_the_dataset(read, seed):
     assert sorted(upload.ids) == sorted(values)
     for name, series, _ in upload:
         np.testing.assert_array_equal(series.y, values[name])
-        assert upload.layout.calendar.times(range(series.start, series.stop)).equals(times.as_unit("s"))
+        assert upload.schema.calendar.times(range(series.start, series.stop)).equals(times.as_unit("s"))
 
 
 @pytest.mark.parametrize("seed", range(300))

@@ -9,7 +9,7 @@ import pytest
 
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import Limits, ReadOptions
-from tempocast.service.ingest.reading import read
+from tempocast.service.ingest.pipeline import read
 
 EXPORTS = Path(__file__).parents[3] / "shared" / "data" / "exports"
 EXPECTED = json.loads((EXPORTS / "expected.json").read_text()) if EXPORTS.exists() else {}
@@ -19,13 +19,13 @@ EXPECTED = json.loads((EXPORTS / "expected.json").read_text()) if EXPORTS.exists
 def test_a_download_gives_its_series(name):
     expected = EXPECTED[name]
     upload = read(EXPORTS / name, ReadOptions(**expected.get("options", {})), Limits())
-    report, calendar = upload.report, upload.layout.calendar
+    report, calendar = upload.report, upload.schema.calendar
     assert (report.series, report.values) == (expected["series"], expected["count"])
     assert np.nansum(upload.cells[:, 0]) == pytest.approx(expected["sum"], rel=1e-9)
     following = calendar.labels([max(series.origin for _, series, _ in upload) + 1])[0]
     times = [pd.Timestamp(time).isoformat() for time in (report.first, report.last, following)]
     assert times == [pd.Timestamp(expected[key]).isoformat() for key in ("first", "last", "next")]
-    assert upload.layout.unfinished is None
+    assert upload.schema.unfinished is None
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if "refusal_names" in EXPECTED[name]])

@@ -118,8 +118,8 @@ def test_a_column_of_currency_signs_is_decoded(read, sign, encoding):
 
 
 def test_more_rows_come_in_the_datasets_encoding(read):
-    layout = read(CSV.replace("Köln", "札幌").replace("units", "売上").encode("cp932")).layout
-    assert read("unique_id,ds,y\n札幌,2024-01-03,1\n".encode("cp932"), layout).ids == ["札幌"]
+    schema = read(CSV.replace("Köln", "札幌").replace("units", "売上").encode("cp932")).schema
+    assert read("unique_id,ds,y\n札幌,2024-01-03,1\n".encode("cp932"), schema).ids == ["札幌"]
 
 
 def test_another_encoding_can_be_named(read):

@@ -548,7 +548,7 @@ def test_a_short_row_is_reported(read):
 
 def test_a_covariate_of_a_few_mixed_codes_is_a_category(read):
     upload = read("ds,y,holiday\n2024-01-01,1,a\n2024-01-02,2,0\n2024-01-03,1,0\n")
-    assert upload.layout.columns[0].categories == ("0", "a")
+    assert upload.schema.columns[0].categories == ("0", "a")
 
 
 def test_an_exact_repeat_is_dropped_and_reported(read, summary):

@@ -111,7 +111,7 @@ def test_days_without_a_year_are_not_taken_for_months(refusal):
 def test_a_shop_closed_on_sundays_has_six_day_weeks(read):
     days = pd.bdate_range("2024-01-01", periods=40, freq="C", weekmask="1111110")
     upload = read(table(days.date))
-    assert (upload.layout.calendar.workdays, upload.report.gaps) == ("1111110", 0)
+    assert (upload.schema.calendar.workdays, upload.report.gaps) == ("1111110", 0)
 
 
 @pytest.mark.parametrize("step", [1, -1])

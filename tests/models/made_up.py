@@ -6,15 +6,15 @@ from typing import get_args
 import numpy as np
 import torch
 
-from tempocast.models.calendar import Calendar
-from tempocast.models.card import Card
+from tempocast.models.artifact.card import ModelCard
+from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.series import Column, Panel, Series
 from tempocast.models.forecaster import Forecaster
-from tempocast.models.network import Network
-from tempocast.models.series import Column, Panel, Series
-from tempocast.models.settings import Backbone, ModelSettings
-from tempocast.models.training import train
+from tempocast.models.nn.network import Network
+from tempocast.models.settings import BackboneName, ModelSettings
+from tempocast.models.training.train import train
 
-ARCHITECTURES = get_args(Backbone)
+ARCHITECTURES = get_args(BackboneName)
 DAILY = Calendar("D")
 COLUMNS = (Column("weather", ("dry", "wet", "snow")), Column("promotion"), Column("visitors"))
 HORIZON = 7
@@ -58,7 +58,7 @@ def untrained(blueprint):
     networks = [Network(blueprint) for _ in range(blueprint.members)]
     for network in networks:
         torch.nn.init.normal_(network.head.output.weight, std=0.02)
-    return Forecaster(Card(blueprint=blueprint, moments=[(0.0, 1.0)] * blueprint.covariate_width), networks)
+    return Forecaster(ModelCard(blueprint=blueprint, moments=[(0.0, 1.0)] * blueprint.covariate_width), networks)
 
 
 def forecast(forecaster, series):

@@ -5,10 +5,12 @@ import pytest
 import torch
 from made_up import ARCHITECTURES, HORIZON, SHOPS, adopted, forecast, settings, trained
 
-from tempocast.models import artifact, forecaster, memory
-from tempocast.models.card import Card
-from tempocast.models.series import Series
-from tempocast.models.training import train
+from tempocast.models import forecaster
+from tempocast.models.artifact import io
+from tempocast.models.artifact.card import ModelCard
+from tempocast.models.data.series import Series
+from tempocast.models.sizing import memory
+from tempocast.models.training.train import train
 
 
 @pytest.fixture(params=ARCHITECTURES)
@@ -72,14 +74,14 @@ def test_a_forecast_is_the_same_however_the_work_is_cut(model, monkeypatch):
 
 
 def test_a_stored_model_gives_the_same_forecast(model):
-    weights, card = artifact.dump(model)
-    loaded = artifact.load(weights, Card.model_validate_json(card.model_dump_json()))
+    weights, card = io.dump(model)
+    loaded = io.load(weights, ModelCard.model_validate_json(card.model_dump_json()))
     np.testing.assert_array_equal(forecast(loaded, adopted(loaded)).values, forecast(model, adopted(model)).values)
 
 
 def test_one_seed_gives_one_result(model):
     again = train(SHOPS, settings(architecture=model.blueprint.architecture, known=model.blueprint.known))
-    assert artifact.dump(again)[0] == artifact.dump(model)[0]
+    assert io.dump(again)[0] == io.dump(model)[0]
     assert again.card.scores == model.card.scores
 
 

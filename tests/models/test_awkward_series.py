@@ -5,11 +5,11 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from made_up import DAILY, forecast, plain, settings
 
-from tempocast.models.calendar import Calendar
-from tempocast.models.planning import plan
-from tempocast.models.series import Panel
-from tempocast.models.smoothers import Smoothers
-from tempocast.models.training import train
+from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.series import Panel
+from tempocast.models.sizing.defaults import plan
+from tempocast.models.smoothing.smoothers import Smoothers
+from tempocast.models.training.train import train
 
 NOISY = 100 + np.random.default_rng(0).normal(0, 5, 120)
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from pydantic import TypeAdapter
 
-from tempocast.models.calendar import Calendar
+from tempocast.models.data.calendar import Calendar
 
 FREQUENCIES = ["10s", "15min", "h", "D", "3D", "B", "W-MON", "W-SUN", "2W-FRI", "MS", "ME", "6MS", "QS", "QS-FEB", "QE"]
 FREQUENCIES += ["YS", "YS-APR", "YE", "YE-MAR", "5YS", "SMS", "SME"]

@@ -1,9 +1,9 @@
 import pytest
 from made_up import COLUMNS, DAILY, settings, shop
 
-from tempocast.models.contest import RejectedError
-from tempocast.models.series import Panel
-from tempocast.models.training import train
+from tempocast.models.data.series import Panel
+from tempocast.models.evaluation.gate import RejectedError
+from tempocast.models.training.train import train
 
 SHOPS = [shop(seed, 200) for seed in range(20)]
 

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tempocast.models.blueprint import receptive_field
-from tempocast.models.convolution import ConvolutionStack, convolve, every
+from tempocast.models.config import receptive_field
+from tempocast.models.nn.tcn import ConvolutionStack, convolve, every
 
 X, W = [1, 3, 0, 2, 4], [2, 1, -1]
 

@@ -10,14 +10,15 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from made_up import ARCHITECTURES, COLUMNS, DAILY, SHOPS, plain, settings, shop, trained, untrained
 
-from tempocast.models import comparison, lookback, memory, sizing
-from tempocast.models.calendar import Calendar
+from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.series import Panel
 from tempocast.models.errors import ModelError
-from tempocast.models.metering import peak_allocation
-from tempocast.models.planning import Extent, plan
-from tempocast.models.series import Panel
+from tempocast.models.evaluation import comparison, sensitivity
 from tempocast.models.settings import ModelSettings
-from tempocast.models.training import train
+from tempocast.models.sizing import budgets, memory
+from tempocast.models.sizing.defaults import DatasetStats, plan
+from tempocast.models.training.profiling import peak_allocation
+from tempocast.models.training.train import train
 
 shapes = st.fixed_dictionaries(
     {
@@ -90,24 +91,24 @@ print((resident() - before) / (100_000 * memory.report(blueprint, 1).state_bytes
 
 
 def test_a_plan_matches_the_trained_model():
-    planned = plan(settings(known=("promotion", "weather")), DAILY, COLUMNS, Extent(longest=300))
+    planned = plan(settings(known=("promotion", "weather")), DAILY, COLUMNS, DatasetStats(longest=300))
     assert memory.report(planned, 10) == memory.report(trained("tcn").blueprint, 10)
 
 
 def test_the_longest_receptive_field_is_the_last_that_fits():
     budget = ModelSettings(horizon=12, state_budget="6KB")
-    deepest = sizing.deepest(plan(budget, Calendar("MS")), budget, channels=4)
+    deepest = budgets.deepest(plan(budget, Calendar("MS")), budget, channels=4)
     deeper = deepest.model_copy(update={"levels": deepest.levels + 1})
-    assert sizing.state_bytes(deepest) <= 6000 < sizing.state_bytes(deeper)
+    assert budgets.state_bytes(deepest) <= 6000 < budgets.state_bytes(deeper)
 
 
 @pytest.mark.parametrize("basis", ["state", "memory", "parameters"])
 def test_compared_entries_fill_their_size_with_the_same_smoothers(basis):
     wanted = ModelSettings(horizon=7)
-    for entry in comparison.entries(wanted, ARCHITECTURES, basis, [], DAILY, COLUMNS, Extent(longest=300)):
-        blueprint = plan(entry.settings, DAILY, COLUMNS, Extent(longest=300))
+    for entry in comparison.entries(wanted, ARCHITECTURES, basis, [], DAILY, COLUMNS, DatasetStats(longest=300)):
+        blueprint = plan(entry.settings, DAILY, COLUMNS, DatasetStats(longest=300))
         assert blueprint.seasons == (7,)
-        assert comparison.MEASURES[basis](blueprint) == entry.used <= entry.size
+        assert comparison.SIZES[basis](blueprint) == entry.used <= entry.size
         assert entry.used > 0.85 * entry.size or blueprint.channels == comparison.WIDEST
 
 
@@ -132,7 +133,7 @@ def echoing():
 
 def test_lookback_finds_a_planted_lag(echoing):
     model = train(echoing, settings(horizon=1, seasons=(), quality="standard", channels=16, dropout=0))
-    found = lookback.measure(model, [one.window(one.start, one.start + 400) for one in echoing.series])
+    found = sensitivity.measure(model, [one.window(one.start, one.start + 400) for one in echoing.series])
     assert max(found.profile, key=lambda lag: lag.share).lag == 20
     assert sum(lag.share for lag in found.profile) == pytest.approx(1)
     assert 20 <= found.steps < 400
@@ -140,7 +141,7 @@ def test_lookback_finds_a_planted_lag(echoing):
 
 def test_a_recurrent_model_has_a_lookback_too():
     walks = [plain(each) for each in np.random.default_rng(0).normal(size=(20, 300)).cumsum(axis=1)]
-    found = lookback.measure(train(Panel(DAILY, (), walks), settings(architecture="lstm", seasons=())), walks)
+    found = sensitivity.measure(train(Panel(DAILY, (), walks), settings(architecture="lstm", seasons=())), walks)
     assert found.receptive_field is None
     assert found.profile[0].share > 0.3  # a random walk's best forecast is its last value
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from made_up import DAILY, forecast, plain, settings
 
-from tempocast.models import occasions
-from tempocast.models.calendar import Calendar
+from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.series import Column, Panel, Series
 from tempocast.models.errors import ModelError
-from tempocast.models.planning import plan
-from tempocast.models.series import Column, Panel, Series
-from tempocast.models.training import train
+from tempocast.models.sizing.defaults import plan
+from tempocast.models.training.train import train
+from tempocast.models.transform import events
 
 
 def at(calendar, *times):
@@ -18,22 +18,22 @@ def at(calendar, *times):
 
 def test_a_holiday_marks_its_day_and_those_around_it():
     blueprint = plan(settings(holidays="US"), DAILY)
-    on, ahead, past = occasions.inputs(blueprint, at(DAILY, "2024-07-01") + np.arange(7)).T.tolist()
+    on, ahead, past = events.inputs(blueprint, at(DAILY, "2024-07-01") + np.arange(7)).T.tolist()
     assert (on, ahead, past) == ([0, 0, 0, 1, 0, 0, 0], [0, 0.5, 1, 0, 0, 0, 0], [0, 0, 0, 0, 1, 0.5, 0])
 
 
 def test_hours_follow_the_local_date_and_months_count_days():
     tokyo = Calendar("h", "Asia/Tokyo")
-    hours = occasions.inputs(plan(settings(holidays="JP"), tokyo), at(tokyo, "2023-12-31 23:00", "2024-01-01 00:00"))
+    hours = events.inputs(plan(settings(holidays="JP"), tokyo), at(tokyo, "2023-12-31 23:00", "2024-01-01 00:00"))
     assert hours[:, 0].tolist() == [0, 1]
     months = Calendar("ME")
     fair = plan(settings(events={"fair": ["2024-03-30/2024-04-03"]}), months)
-    assert occasions.inputs(fair, at(months, "2024-03-31", "2024-04-30")).tolist() == [[2, 3, 0], [3, 0, 2]]
+    assert events.inputs(fair, at(months, "2024-03-31", "2024-04-30")).tolist() == [[2, 3, 0], [3, 0, 2]]
 
 
 def test_a_model_learns_the_dip_of_a_holiday():
     positions = np.arange(at(DAILY, "2021-01-01")[0], at(DAILY, "2024-07-01")[0])
-    closed = np.isin(positions, at(DAILY, *map(date.isoformat, occasions.holidays_of("US", range(2021, 2025)))))
+    closed = np.isin(positions, at(DAILY, *map(date.isoformat, events.holidays_of("US", range(2021, 2025)))))
     shop = plain(np.random.default_rng(0).normal(100, 3, len(positions)) - 60 * closed, start=int(positions[0]))
     means = forecast(train(Panel(DAILY, (), [shop]), settings(holidays="US", seasons=(7,))), [shop]).mean[0]
     assert means == pytest.approx([100, 100, 100, 40, 100, 100, 100], abs=15)

@@ -5,19 +5,20 @@ import pytest
 import torch
 from made_up import COLUMNS, DAILY, HORIZON, SHOPS, adopted, forecast, plain, settings, shop, trained
 
-from tempocast.models import artifact, course, pool, recipe
+from tempocast.models.artifact import io
+from tempocast.models.data.series import Column, Panel, Series
 from tempocast.models.errors import DivergedError, ModelError
-from tempocast.models.evaluation import Backtest, backtest, score, seasonal_naive
+from tempocast.models.evaluation.backtest import BacktestForecasts, backtest, score, seasonal_naive
+from tempocast.models.evaluation.split import hold_out
 from tempocast.models.forecast import LEVELS, NORMAL_SCORES, Forecast
-from tempocast.models.holdout import hold_out
-from tempocast.models.series import Column, Panel, Series
-from tempocast.models.training import train
+from tempocast.models.training import dataset, loop, presets
+from tempocast.models.training.train import train
 
 
 def test_training_batches_see_what_serving_sees():
     model = trained("tcn")
     series = adopted(model)[:3]
-    rows = pool.Pool(model.smoothers, series, 10_000, np.full(3, 10**6), torch.device("cpu"))
+    rows = dataset.WindowDataset(model.smoothers, series, 10_000, np.full(3, 10**6), torch.device("cpu"))
     network, steps = model.networks[0], torch.arange(1, HORIZON + 1)[None]
     for age in (4, 10, 40, 200):  # before a first cycle, within the second, within the receptive field, beyond it
         origin = series[1].start + age
@@ -33,14 +34,14 @@ def test_training_batches_see_what_serving_sees():
 
 def test_the_scored_rows_reach_neither_training_nor_calibration(monkeypatch):
     monkeypatch.setattr(
-        course.Course, "finish", lambda _, learner, *__: learner.export()
+        loop.TrainingLoop, "finish", lambda _, learner, *__: learner.export()
     )  # the one phase that may see them
     series = [plain(shop(seed, 200).y[:200]) for seed in range(4)]
     holdout = hold_out(series, HORIZON, 200)
     scored = np.arange(200) + series[0].start > holdout.cutoff + holdout.span
     changed = [plain(one.y * (1 + scored)) for one in series]
     first, second = (train(Panel(DAILY, (), each), settings()) for each in (series, changed))
-    assert artifact.dump(first)[0] == artifact.dump(second)[0]
+    assert io.dump(first)[0] == io.dump(second)[0]
     assert first.card.widening == second.card.widening
     assert second.card.scores.sql > 2 * first.card.scores.sql
 
@@ -60,7 +61,7 @@ def test_too_little_data_gives_null_scores_and_says_why():
 
 
 def test_a_run_that_diverges_is_an_error(monkeypatch):
-    monkeypatch.setitem(recipe.RECIPES, "fast", dataclasses.replace(recipe.RECIPES["fast"], rate=1e30, steps=16))
+    monkeypatch.setitem(presets.PRESETS, "fast", dataclasses.replace(presets.PRESETS["fast"], rate=1e30, steps=16))
     with pytest.raises(DivergedError):
         train(SHOPS, settings())
 
@@ -73,9 +74,9 @@ def test_progress_rises_to_one():
 
 
 def test_a_pool_too_small_for_the_data_stays_within_its_bytes(monkeypatch):
-    monkeypatch.setattr(pool, "POOL_BYTES", 1 << 20)
+    monkeypatch.setattr(dataset, "DATASET_BYTES", 1 << 20)
     panel = Panel(DAILY, COLUMNS, [shop(seed, 3000) for seed in range(30)])
-    monkeypatch.setitem(recipe.RECIPES, "fast", dataclasses.replace(recipe.RECIPES["fast"], prior_points=0))
+    monkeypatch.setitem(presets.PRESETS, "fast", dataclasses.replace(presets.PRESETS["fast"], prior_points=0))
     card = train(panel, settings(known=("promotion",), seasons=(7,))).card
     assert card.training.peak_bytes < 20 << 20  # all rows would take 60 MB
     assert card.scores.relative_sql < 0.6
@@ -119,7 +120,7 @@ def test_mean_and_in_between_quantiles_follow_the_distribution():
 
 def test_scores_of_a_worked_example():
     deciles = np.broadcast_to(np.arange(1.0, 10), (1, 1, 3, 9))
-    scores = score(Backtest(np.array([[[5, 10, np.nan]]]), deciles, deciles[..., 4], deciles, np.array([2.0])))
+    scores = score(BacktestForecasts(np.array([[[5, 10, np.nan]]]), deciles, deciles[..., 4], deciles, np.array([2.0])))
     assert (scores.mase, scores.coverage, scores.sql) == pytest.approx((1.25, 0.5, (4 + 16.5) / 18))
 
 

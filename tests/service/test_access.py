@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from tempocast.service.api.app import create_app
 from tempocast.service.cli import app as command_line
-from tempocast.service.forecasting import access
+from tempocast.service.forecasting.admin import api_keys
 
 FIRST = "first-key-of-the-tests-0123456789abcdef"
 FORECAST = "/v1/models/locked/forecast"
@@ -153,7 +153,7 @@ def test_secrets_are_neither_stored_nor_logged(servers, strangers, make_key):
     with servers[0].context().database.read() as connection:
         rows = str(connection.exec_driver_sql("SELECT * FROM tokens").all())
     log = servers[0].log.read_text()
-    assert access.digest(key) in rows
+    assert api_keys.digest(key) in rows
     assert "/forecast" in log
     written = "".join([rows, log, keys(servers[0], "list").output, *(answer.text for answer in answers)])
     assert [secret for secret in (key, token, FIRST) if secret in written] == []

@@ -7,7 +7,7 @@ import faults
 import pytest
 from sqlalchemy import event
 
-from tempocast.service.forecasting import work
+from tempocast.service.forecasting import worker
 
 
 @pytest.mark.parametrize("kind", ["embedded", "postgresql"])
@@ -50,6 +50,6 @@ def test_a_training_whose_version_finds_no_room_fails_with_that_reason(own_serve
     job, context = api.start_training("shop", channels=8), own_server.context()
     # SQLite then lets the file grow no further.
     event.listen(context.database.engine, "connect", lambda raw, _: raw.execute("PRAGMA max_page_count=1"))
-    work.drain(context)
+    worker.drain(context)
     assert (api.job(job)["status"], "disk is full" in api.job(job)["error"]) == ("failed", True)
     assert api.ok("GET", "/v1/models/shop/versions")["total"] == 0

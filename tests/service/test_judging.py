@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tempocast.service.forecasting import issuing
+from tempocast.service.forecasting.serving import forecast_log
 
 
 def table(api, url, **params):
@@ -95,7 +95,7 @@ def test_forecasts_are_kept_as_issued_fetched_or_not_and_scored_as_actuals_arriv
     context = server.context()
     for limit, versions in ({"issued_bytes": 3000}, {2}), ({"issued_days": 1e-9}, set()):
         context.settings = context.settings.model_copy(update=limit)
-        api.eventually(lambda: not issuing.prune(context))
+        api.eventually(lambda: not forecast_log.prune(context))
         assert {row["version"] for row in api.ok("GET", f"{url}/issued")} == versions
 
 

@@ -7,8 +7,9 @@ import torch
 from sqlalchemy.exc import OperationalError
 
 from tempocast.models.errors import DivergedError
-from tempocast.service.forecasting import issuing, training, work
-from tempocast.service.forecasting.leases import Lease, StoppedError
+from tempocast.service.forecasting import train_job, worker
+from tempocast.service.forecasting.jobs.leases import Lease, StoppedError
+from tempocast.service.forecasting.serving import forecast_log
 from tempocast.service.store import jobs
 
 
@@ -26,7 +27,7 @@ def queued(own_server, sales, brief_trainings):
 def test_a_training_that_breaks_off_fails_its_job_with_the_reason_and_is_never_served(queued, error, reason):
     api, context, job = queued
     with mock.patch.object(Lease, "report", side_effect=error):  # which a training calls at every step
-        work.drain(context)
+        worker.drain(context)
     assert (api.job(job)["status"], reason in api.job(job)["error"]) == ("failed", True)
     assert reason in api.refused(409, "GET", "/v1/models/shop/forecast")["detail"]
 
@@ -38,8 +39,11 @@ def test_rows_appended_during_a_training_show_in_its_first_forecast(queued):
 
     api, context, job = queued
     # `catch_up` would store the new forecast before the request could meet the stale one.
-    with mock.patch.object(Lease, "report", side_effect=append_once) as report, mock.patch.object(issuing, "catch_up"):
-        work.drain(context)
+    with (
+        mock.patch.object(Lease, "report", side_effect=append_once) as report,
+        mock.patch.object(forecast_log, "catch_up"),
+    ):
+        worker.drain(context)
     api.finish(job)
     assert api.assert_forecast_is_current("shop")["forecast"][0]["ds"] == "2024-01-22"
 
@@ -48,10 +52,10 @@ def test_a_worker_that_wakes_after_its_lease_has_passed_on_commits_nothing(queue
     api, context, job = queued
     with context.database.write() as connection:
         frozen = Lease(context, jobs.claim(connection, seconds=-1, gpu=False))
-    assert work.recover(context)
-    work.drain(context)
+    assert worker.recover(context)
+    worker.drain(context)
     with pytest.raises(StoppedError):
-        training.run(context, frozen)
+        train_job.run(context, frozen)
     assert (api.finish(job)["attempts"], api.ok("GET", "/v1/models/shop/versions")["total"]) == (2, 1)
 
 

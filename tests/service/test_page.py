@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tempocast.models.settings import ModelSettings
-from tempocast.service.forecasting import access
+from tempocast.service.forecasting.admin import api_keys
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ITEMS = [MARKUP, "a,b & c#d", *(f"item {number}" for number in range(10))]
@@ -284,7 +284,7 @@ def test_a_schedule_is_set_paused_and_removed(page, api, visit):
 
 def test_with_keys_on_it_asks_for_one_and_makes_a_link_that_needs_none(page, server, api, visit):
     context = server.context()
-    key = access.create_key(context, "page", "admin")
+    key = api_keys.create_key(context, "page", "admin")
     try:
         visit("share")
         page.get_by_label("Key", exact=True).fill("wrong")
@@ -304,7 +304,7 @@ def test_with_keys_on_it_asks_for_one_and_makes_a_link_that_needs_none(page, ser
         button(page, "Forget key").click()
         expect(page.get_by_role("dialog")).to_contain_text("needs a key")
     finally:
-        access.clear_keys(context)
+        api_keys.clear_keys(context)
 
 
 def test_failures_say_what_happened_and_can_be_retried(page, api, visit):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tempocast.service.api.tables import STREAM_FROM_BYTES
+from tempocast.service.api.responses import STREAM_FROM_BYTES
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,22 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import func, select, update
 
-from tempocast.models.card import Verdict
-from tempocast.service.forecasting import promotion, schedules, work
-from tempocast.service.forecasting.leases import Lease
-from tempocast.service.forecasting.timing import next_run
-from tempocast.service.store import catalog, datasets, forecasts, issued, jobs, models, runs, tables, versions
+from tempocast.models.artifact.card import GateResult
+from tempocast.service.forecasting import worker
+from tempocast.service.forecasting.jobs.leases import Lease
+from tempocast.service.forecasting.registry import promotion, schedules
+from tempocast.service.forecasting.registry.cron import next_run
+from tempocast.service.store import (
+    catalog,
+    datasets,
+    forecast_cache,
+    forecast_log,
+    jobs,
+    models,
+    runs,
+    tables,
+    versions,
+)
 from tempocast.service.store.job_tables import jobs as job_table
 
 DAY = 86_400
@@ -223,9 +234,11 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
             if accepted:
                 version_id = versions.add(connection, job, dataset, settings=job.arguments["settings"], **artifact)
                 made = [(entry, bytes(1000)) for entry in catalog.entries(connection, dataset.generation_id)]
-                forecasts.put(connection, version_id, dataset.generation_id, made)
-                issued.add(connection, version_id, "D", [(entry.name, entry.origin, cells) for entry, cells in made])
-        verdict = Verdict(accepted=accepted, reason="Simulated.")
+                forecast_cache.put(connection, version_id, dataset.generation_id, made)
+                forecast_log.add(
+                    connection, version_id, "D", [(entry.name, entry.origin, cells) for entry, cells in made]
+                )
+        verdict = GateResult(accepted=accepted, reason="Simulated.")
         if accepted:
             promotion.publish(context, Lease(context, job), dataset, version_id, verdict)
         else:
@@ -248,7 +261,7 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
     for day in range(length):
         with context.database.write() as connection:
             datasets.revise(connection, datasets.get(connection, "daily", lock=True))
-            issued.mark(connection, "daily")
+            forecast_log.mark(connection, "daily")
         pass_time(context, DAY)
         schedules.fire_due(context)
         train(accepted=day % 7 != 6)
@@ -259,7 +272,7 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
             assert (kept, outcomes(api, "daily")[0]) == ([*range(kept[0], kept[0] - 10, -1), pinned], "held")
             assert api.ok("DELETE", f"{url}/pin")["version"] == kept[0]
         if day % 7 == 0:
-            work.tidy(context)
+            worker.tidy(context)
         if day == 105:
             earlier, bytes_earlier = rows(), size()
     assert rows() == earlier

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tempocast.service.forecasting import forecasts, uploads
 from tempocast.service.forecasting.cache import OVERHEAD_BYTES, Cache
+from tempocast.service.forecasting.datasets import upload
+from tempocast.service.forecasting.serving import predict
 from tempocast.service.store import catalog, chunks, datasets
 
 
@@ -17,11 +18,11 @@ def rows_read(server, shop, monkeypatch):
 
     def forecast():
         spans_read.clear()
-        forecasts.get(context, shop, forecasts.Selection(series=["long"]), lambda _: False)
+        predict.get(context, shop, predict.ForecastQuery(series=["long"]), lambda _: False)
         return sum(span.stop - span.start for span in spans_read)
 
     monkeypatch.setattr(chunks, "read", watched)
-    monkeypatch.setattr(forecasts.forecasts, "fresh", lambda *_: ())  # which the worker may have stored meanwhile
+    monkeypatch.setattr(predict.forecast_cache, "fresh", lambda *_: ())  # which the worker may have stored meanwhile
     return forecast
 
 
@@ -38,15 +39,15 @@ def test_an_appended_row_advances_the_state_and_a_correction_replays(api, shop, 
 
 
 def test_an_upload_that_an_append_overtakes_gets_the_later_stamp(server, api, name, sales, monkeypatch):
-    context, store = server.context(), uploads._store
+    context, store = server.context(), upload._store
 
     def overtaken(*arguments, **options):
         api.append(name, [{"unique_id": "a", "ds": "2024-03-01", "y": 1}])
         store(*arguments, **options)
 
     api.upload(name, sales())
-    monkeypatch.setattr(uploads, "_store", overtaken)
-    uploads.put(context, name, sales(seed=1).to_csv(index=False).encode(), uploads.WriteOptions())
+    monkeypatch.setattr(upload, "_store", overtaken)
+    upload.put(context, name, sales(seed=1).to_csv(index=False).encode(), upload.WriteOptions())
     with context.database.read() as connection:
         dataset = datasets.get(connection, name)
         assert {entry.revision for entry in catalog.entries(connection, dataset.generation_id)} == {dataset.revision}

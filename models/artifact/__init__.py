@@ -1,0 +1,1 @@
+"""A trained model as it is stored: a JSON card and safetensors, in every format released."""

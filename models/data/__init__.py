@@ -1,0 +1,1 @@
+"""Series, their calendars and their seasons, as the library takes them."""

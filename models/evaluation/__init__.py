@@ -1,0 +1,1 @@
+"""Metrics, backtests, the gate between two versions, comparisons and lag sensitivity."""

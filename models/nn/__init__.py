@@ -1,0 +1,1 @@
+"""The neural network: TCN and recurrent backbones, and the quantile head."""

@@ -1,0 +1,1 @@
+"""A model's default shape, the memory that it needs, and budgets that shrink it."""

@@ -1,0 +1,1 @@
+"""Exponential smoothers, which give the network its features and its candidate forecasts."""

@@ -1,0 +1,42 @@
+"""How hard to train, for each `quality`."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tempocast.models.settings import Quality
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    steps: int  # at most, before the held-out rows are let in
+    members: int = 1  # networks trained apart, whose forecasts are averaged
+    finish: float = 0.8  # steps on all rows, for each step that validation kept
+    crops: int = 96  # in a batch
+    origins: int = 4  # in a crop
+    stride: int = 4  # between origins; a power of two
+    targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
+    rate: float = 6e-3
+    matrix_rate: float = 0.009
+    decay: tuple[float, float] = (2.0, 0.5)  # at the first step and the last
+    averaging: float = 0.95
+    recency: float = 0.7  # below one, recent origins are drawn more often
+    prior_points: int = 12_000  # the synthetic series weigh as much as this many real values
+    final_prior: float = 0.3  # the share of that weight that is left in the steps on all rows
+
+    def suited_to(self, points: int) -> Self:
+        """On a short series or two, further steps gain nothing."""
+        return replace(self, steps=min(self.steps, 160 + points // 25))
+
+    def steps_after(self, studied: int) -> int:
+        return round(self.finish * studied)
+
+    def decay_at(self, step: int) -> float:
+        """Weight decay eases off, so that validation, in choosing a step, chooses how much the network may learn."""
+        return float(self.decay[0] * (self.decay[1] / self.decay[0]) ** (step / self.steps))
+
+
+PRESETS: dict[Quality, TrainingConfig] = {
+    "fast": TrainingConfig(steps=80),
+    "standard": TrainingConfig(steps=400),
+    "best": TrainingConfig(steps=800, members=4),
+}

@@ -1,0 +1,116 @@
+"""One network in training. The same step function runs on the CPU and, captured as a CUDA graph, on a GPU."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from tempocast.models.errors import DivergedError
+from tempocast.models.forecast import LEVELS
+from tempocast.models.nn.decoder_inputs import FutureEncoder
+from tempocast.models.nn.network import Network
+from tempocast.models.nn.tcn import normalise_weights
+from tempocast.models.training.dataset import Batch, WindowDataset
+from tempocast.models.training.optimiser import Optimiser
+from tempocast.models.training.presets import TrainingConfig
+from tempocast.models.training.profiling import peak_allocation
+
+
+class Trainer:
+    def __init__(self, pool: WindowDataset, lookout: FutureEncoder, recipe: TrainingConfig, crops: Tensor) -> None:
+        """Batches are drawn from `crops`, which the caller may refill in place."""
+        self.pool, self.lookout, self.recipe, self.crops = pool, lookout, recipe, crops
+        device, horizon = crops.device, pool.blueprint.horizon
+        self.network = Network(pool.blueprint).to(device)
+        normalise_weights(self.network)
+        self.optimiser = Optimiser(self.network, recipe)
+        self.weights = [each.detach() for each in self.network.parameters()]
+        self.average = [each.clone() for each in self.weights]
+        self.carried = self.network.backbone.carried(recipe.crops)
+        self.levels = torch.tensor(LEVELS, device=device)
+        self.offsets = torch.arange(1 - recipe.origins, 1, device=device) * recipe.stride
+        self.strata = torch.arange(min(recipe.targets, horizon), device=device)
+        self.halved = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.trust = 1.0  # the share of its corrections to the smoothers that is served
+        self.steps = 0  # that led to the present weights
+        # The rate is still zero. The step makes the gradients and AdamW's state, so they are counted too.
+        kept = [*self.weights, *self.average, self.optimiser.momentum, self.optimiser.update]
+        self.peak_bytes = peak_allocation(self._step) + sum(each.nbytes for each in kept)
+        self.replay = _captured(self._step) if device.type == "cuda" else None
+
+    def step(self) -> None:
+        (self.replay or self._step)()
+
+    def _step(self) -> None:
+        recipe, device = self.recipe, self.crops.device
+        crops = self.crops[torch.randint(len(self.crops), (recipe.crops,), device=device)]
+        loss, carried = self._loss(self._batch(crops, self.offsets), self.carried)
+        torch.autograd.backward(loss)
+        self.optimiser.step()
+        self.carried.copy_(carried.detach())
+        torch._foreach_lerp_(self.average, self.weights, 1 - recipe.averaging)
+
+    def _batch(self, crops: Tensor, offsets: Tensor) -> Batch:
+        """One step ahead is drawn from each of a few equal stretches of the horizon."""
+        horizon = self.pool.blueprint.horizon
+        within = torch.randint(horizon, (len(crops) * len(offsets), 1), device=crops.device)
+        steps = 1 + (self.strata * horizon + within) // len(self.strata)
+        rows = self.network.backbone.context + 1 + (len(offsets) - 1) * self.recipe.stride
+        return self.pool.gather(crops, rows, offsets, steps)
+
+    def _loss(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
+        """Pinball. A quantile below the floor is right when the value is on it, since serving lifts it there."""
+        outlook = self.lookout(batch.ahead)
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.halved, cache_enabled=False):
+            context, carried = self.network.backbone.cropped(batch.features, self.recipe.stride, carried)
+            errors = batch.targets[..., None] - self.network.head(context.flatten(0, 1), outlook)
+        with torch.no_grad():
+            weights = batch.weights / (batch.weights > 0).sum().clamp(min=1)
+            slopes = (self.levels * (batch.targets > batch.floors)[..., None]).where(errors > 0, self.levels - 1)
+        return (errors * (slopes * weights[..., None])).sum() / len(LEVELS), carried
+
+    def judge(self, crops: Tensor) -> Callable[[], float]:
+        """The averaged weights' loss on one origin of each crop, with the same steps ahead at every call."""
+        batch = self._batch(crops, self.offsets[-1:])
+
+        @torch.no_grad()
+        def loss() -> float:
+            current = [each.clone() for each in self.weights]
+            self.restore(self.average)
+            self.network.eval()
+            value = float(self._loss(batch, self.network.backbone.carried(len(crops)))[0])
+            self.network.train()
+            self.restore(current)
+            return value
+
+        return loss
+
+    def restore(self, weights: list[Tensor]) -> None:
+        torch._foreach_copy_(self.weights, weights)
+
+    @torch.no_grad()
+    def export(self) -> Network:
+        """A copy on the CPU, with the weight normalisation folded in."""
+        if not all(each.isfinite().all() for each in self.weights):
+            raise DivergedError("Training diverged: its weights are not finite. Try another seed or fewer channels.")
+        network = Network(self.pool.blueprint)
+        for name, parameter in network.named_parameters():
+            owner, _, attribute = name.rpartition(".")
+            parameter.copy_(getattr(self.network.get_submodule(owner), attribute))
+        for parameter in network.head.output.parameters():
+            parameter.mul_(self.trust)
+        return network
+
+
+def _captured(step: Callable[[], None]) -> Callable[[], None]:
+    """A step is hundreds of tiny kernels, and launching them one by one costs more than running them."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):  # these make the optimiser's state; the rate is still zero
+            step()
+    torch.cuda.current_stream().wait_stream(stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay

@@ -1,0 +1,62 @@
+"""Public holidays and a user's own events as known inputs, and the dates that a user excludes."""
+
+from datetime import date
+from functools import lru_cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tempocast.models.config import ModelConfig
+from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.seasonality import DAY, by_blocks, local_times
+from tempocast.models.data.series import Floats, Integers
+from tempocast.models.errors import ModelError
+from tempocast.models.settings import date_range
+
+Days = NDArray[np.datetime64]
+Occasion = str | tuple[str, ...]  # a region's holidays, or date ranges
+
+
+def inputs(blueprint: ModelConfig, positions: Integers) -> Floats:
+    """(*positions.shape, input): for each occasion, whether it is on, just ahead, and just past."""
+    occasions = (*([blueprint.holidays] if blueprint.holidays else []), *blueprint.events.values())
+    return by_blocks(partial(_block, blueprint.calendar, occasions), positions, blueprint.occasion_width)
+
+
+def within(calendar: Calendar, ranges: tuple[str, ...], positions: Integers) -> NDArray[np.bool_]:
+    """Whether each period holds a day of the ranges."""
+    return np.asarray(by_blocks(partial(_block, calendar, (ranges,)), positions, 3)[..., 0] > 0)
+
+
+def holidays_of(region: str, years: range) -> list[date]:
+    import holidays  # slow to import
+
+    country, _, subdivision = region.upper().partition("-")
+    try:
+        return list(holidays.country_holidays(country, subdiv=subdivision or None, years=years))
+    except (NotImplementedError, TypeError):  # the second for names of the package's own constants, such as MON
+        raise ModelError(f'`holidays`: {region!r} is no known ISO 3166 code, such as "JP" or "US-CA".') from None
+
+
+@lru_cache(maxsize=1024)
+def _block(calendar: Calendar, occasions: tuple[Occasion, ...], first: int, stop: int) -> Floats:
+    positions = np.arange(first, stop)
+    days = local_times(calendar, positions).astype("datetime64[D]")
+    columns = []
+    for occasion in occasions:
+        dates = _dates(occasion, days[0] - 400, days[-1] + 400)
+        if calendar.step_seconds < 2 * DAY:
+            on, ahead, later, past, earlier = (np.isin(days + shift, dates) for shift in (0, 1, 2, -1, -2))
+            columns += [on * 1.0, np.maximum(ahead, later / 2), np.maximum(past, earlier / 2)]
+        else:  # the number of such days in the period, in the next one and in the last
+            periods = calendar.positions(dates.astype("datetime64[s]"))
+            columns += [((positions + shift)[:, None] == periods).sum(axis=1) * 1.0 for shift in (0, 1, -1)]
+    return np.stack(columns, axis=-1)
+
+
+def _dates(occasion: Occasion, first: np.datetime64, last: np.datetime64) -> Days:
+    if isinstance(occasion, str):
+        early, late = np.clip(np.array([first, last], "datetime64[Y]").astype(int) + 1970, 1900, 2100)
+        return np.array(holidays_of(occasion, range(early, late + 1)), "datetime64[D]")
+    bounds = [np.array(date_range(text), "datetime64[D]") for text in occasion]
+    return np.unique(np.concatenate([np.arange(max(start, first), min(end, last) + 1) for start, end in bounds]))

@@ -1,0 +1,113 @@
+"""Forecasts put to use: scenarios, totals, and the table for dashboards."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from tempocast.service.api import responses
+from tempocast.service.api.dependencies import Formatted, Name, Service, ThreadLimiters, in_thread
+from tempocast.service.api.queries import json_body, validating
+from tempocast.service.api.routers.forecasts import ForecastDocument, ForecastParams, as_headers, respond, take_rows
+from tempocast.service.forecasting.serving import history_table, scenarios, totals
+from tempocast.service.forecasting.serving.history_table import HistoryQuery
+from tempocast.service.forecasting.serving.predict import ForecastQuery, OriginQuery
+from tempocast.service.forecasting.serving.scenarios import Scenario
+from tempocast.service.forecasting.serving.totals import Grouping
+
+router = APIRouter(prefix="/v1/models", tags=["planning"])
+
+_WHAT_IF = {"changes": [{"column": "promo", "set": 1, "series": ["bread"], "steps": [2]}]}
+_SCENARIO_ROW = {
+    "unique_id": "bread",
+    "ds": "2026-02-01",
+    "mean": 171.0,
+    "0.1": 160.2,
+    "base": 142.3,
+    "difference": 28.7,
+}
+_TOTAL_ROW = {
+    "store": "1",
+    "ds": "2026-02-01",
+    "mean": 9120.4,
+    "members": 31,
+    "left_out": 0,
+    "steps": 28,
+    "complete": True,
+}
+_HISTORY_ROW = {"unique_id": "1/bread", "store": "1", "item": "bread", "ds": "2026-01-31", "y": 140, "mean": None}
+
+
+class TemplateQuery(OriginQuery, Formatted):
+    pass
+
+
+class TotalsQuery(Grouping, Formatted):
+    pass
+
+
+class TableQuery(HistoryQuery, Formatted):
+    pass
+
+
+class ScenarioDocument(ForecastDocument):
+    forecast: list[responses.Row] = Field(examples=[[_SCENARIO_ROW]])
+
+
+class TotalsDocument(ForecastDocument):
+    forecast: list[responses.Row] = Field(examples=[[_TOTAL_ROW]])
+
+
+@router.get("/{name}/future", responses=responses.rows_like({"unique_id": "bread", "ds": "2026-02-01", "promo": 0}))
+async def get_future(
+    service: Service, name: Name, request: Request, query: Annotated[TemplateQuery, Query()]
+) -> Response:
+    """The known columns over the horizon: as stored, else by their defaults, else blank.
+
+    Filled in, these rows can be appended to the dataset, or sent as a scenario's `future`.
+    """
+    rows = scenarios.template(service, name, ForecastQuery(**query.model_dump(exclude={"format"})))
+    return await in_thread(request.app.state.lanes.bulk_forecasts, lambda: responses.streamed(rows, query))
+
+
+@router.post(
+    "/{name}/scenario",
+    response_model=ScenarioDocument,
+    responses=responses.ALSO_CSV,
+    openapi_extra=json_body(Scenario, _WHAT_IF),
+)
+async def post_scenario(
+    service: Service, name: Name, request: Request, query: Annotated[ForecastParams, Query()]
+) -> Response:
+    """The forecast with known columns changed, beside the `base` mean and the `difference`. Stores nothing."""
+    body = await take_rows(service, request)
+
+    def answer() -> Response:
+        with validating("body"):
+            whatif = Scenario.model_validate_json(body)
+        return respond(*scenarios.forecast(service, name, query, whatif), query)
+
+    return await in_thread(request.app.state.lanes.bulk_forecasts, answer)
+
+
+@router.get("/{name}/totals", response_model=TotalsDocument, responses=responses.ALSO_CSV)
+async def get_totals(
+    service: Service, name: Name, request: Request, query: Annotated[TotalsQuery, Query()]
+) -> Response:
+    """Means summed by id columns and by period, all from the dataset's last time. `skipped` names those left out."""
+
+    def answer() -> Response:
+        found, table = totals.get(service, name, query)
+        return respond(found, [table], query)
+
+    return await in_thread(request.app.state.lanes.bulk_forecasts, answer)
+
+
+@router.get("/{name}/table", responses=responses.rows_like(_HISTORY_ROW))
+async def get_table(service: Service, name: Name, request: Request, query: Annotated[TableQuery, Query()]) -> Response:
+    """History and forecast as one flat table, for dashboards. A row has either `y`, or `mean` and the quantiles."""
+    headers = {"cache-control": "no-cache"}
+    rows = history_table.table(service, name, query, lambda answer: headers.update(as_headers(answer)))
+    lanes: ThreadLimiters = request.app.state.lanes
+    lane = lanes.forecasts if query.series else lanes.bulk_forecasts
+    return await in_thread(lane, lambda: responses.streamed(rows, query, headers))

@@ -1,0 +1,1 @@
+"""API keys and links, backups and monitoring."""

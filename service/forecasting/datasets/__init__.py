@@ -1,0 +1,1 @@
+"""Uploading, appending to, describing and deleting datasets."""

@@ -1,0 +1,164 @@
+"""Creating or replacing a dataset: written piece by piece where nobody reads, then published by one update."""
+
+from itertools import count, repeat
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+from sqlalchemy import Connection
+
+from tempocast.service.batching import blocks
+from tempocast.service.errors import ConflictError
+from tempocast.service.forecasting import loaders
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.datasets import diff
+from tempocast.service.forecasting.datasets.diff import Changes
+from tempocast.service.forecasting.registry.models import check_replacement
+from tempocast.service.ingest.options import ReadOptions
+from tempocast.service.ingest.pipeline import read
+from tempocast.service.ingest.result import NEVER, Report, Upload, count_values
+from tempocast.service.store import catalog, chunks, datasets, generations
+from tempocast.service.store.catalog import SeriesEntry
+from tempocast.service.store.database import Record
+
+
+class WriteOptions(ReadOptions):
+    dry_run: bool = Field(
+        False, description="Say how the rows would be read and what they would change; store nothing."
+    )
+    force: bool = Field(False, description="Go ahead where a write looks like a mistake.")
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
+
+
+class WriteResult(Report, Changes):
+    """How the rows were read, and what they changed."""
+
+    dataset: str
+    created: bool = False
+    planned: dict[str, int] | None = Field(
+        None, description="In a dry run of a PUT: the steps that each covariate runs past y, in the median series."
+    )
+    dry_run: bool = Field(description="If true, nothing was stored.")
+
+
+def write_result(name: str, upload: Upload, changes: Changes, *, dry_run: bool, created: bool = False) -> WriteResult:
+    return WriteResult(dataset=name, created=created, dry_run=dry_run, **dict(upload.report), **dict(changes))
+
+
+def put(context: Context, name: str, source: bytes | Path, options: WriteOptions) -> WriteResult:
+    dry_run, force = options.dry_run, options.force
+    with context.database.read() as connection:
+        old = datasets.find(connection, name)
+    upload = read(source, options.reading, context.settings.limits, replacing=loaders.schema(old) if old else None)
+    with context.database.read() as connection:
+        old = datasets.find(connection, name)
+        changes, arrived = _compare(connection, old, upload, force=force)
+        if old and not force:
+            check_replacement(context, connection, old, upload.schema)
+        inherited = _source_ids(connection, old, upload) if old else {}
+    is_repeat = old and not changes.total and (loaders.schema(old), old.series) == (upload.schema, len(upload.ids))
+    if not dry_run and not is_repeat:
+        _store(context, name, upload, arrived, inherited, compared=old, force=force)
+    answer = write_result(name, upload, changes, dry_run=dry_run, created=old is None)
+    return answer.model_copy(update={"planned": _planned(upload)}) if dry_run else answer
+
+
+def _planned(upload: Upload) -> dict[str, int]:
+    origins, *lasts = (count_values(column, upload.starts, upload.bounds)[2] for column in upload.cells.T)
+    ahead = (np.where(origins == NEVER, 0, last - origins).clip(0) for last in lasts)
+    return {column.name: int(np.median(steps)) for column, steps in zip(upload.schema.columns, ahead, strict=True)}
+
+
+def _compare(connection: Connection, old: Record | None, upload: Upload, *, force: bool) -> tuple[Changes, int]:
+    """The changes, and the number of values of y where there were none."""
+    changes = Changes(added=upload.cells.size - int(np.count_nonzero(np.isnan(upload.cells))))
+    if old is None:
+        return changes, upload.report.values
+    was, now = loaders.schema(old), upload.schema
+    new = {name: series for name, series, _ in upload} if was.calendar == now.calendar else {}
+    values = values_kept = 0
+    for entry, series in loaders.whole(connection, old, catalog.entries(connection, old.generation_id)):
+        values += entry.points
+        changes.removed += entry.points + int(np.count_nonzero(~np.isnan(series.covariates)))
+        if entry.name in new:
+            before = diff.in_columns(series, was.columns, now.columns)
+            after = diff.grid(new[entry.name].window(series.start, series.stop))
+            in_both = ~np.isnan(before) & ~np.isnan(after)
+            kept = int(np.count_nonzero(in_both))
+            values_kept += int(np.count_nonzero(in_both[:, 0]))
+            changes.changed += int(np.count_nonzero(in_both & (before != after)))
+            changes.added -= kept
+            changes.removed -= kept
+    if 2 * values_kept < values and not force:
+        raise ConflictError(
+            f"This file lacks {values - values_kept} of the {values} values of dataset {old.name!r}. To add rows, POST "
+            f"them to /v1/datasets/{old.name}/observations. To replace the history all the same, add ?force=true.",
+            option="force",
+        )
+    return changes, upload.report.values - values_kept
+
+
+def _source_ids(connection: Connection, old: Record, upload: Upload) -> dict[str, str | None]:
+    """An export has only `unique_id`, so its series keep the values that they had in the dataset's id columns."""
+    if upload.keys or upload.schema.roles.id != loaders.schema(old).roles.id:
+        return {}
+    names = {entry.number: entry.name for entry in catalog.entries(connection, old.generation_id)}
+    texts = catalog.source_ids(connection, old.generation_id, list(names))
+    return {name: texts[number] for number, name in names.items()}
+
+
+def _store(
+    context: Context,
+    name: str,
+    upload: Upload,
+    arrived: int,
+    inherited: dict[str, str | None],
+    *,
+    compared: Record | None,
+    force: bool,
+) -> None:
+    expected = compared.revision + 1 if compared else 1
+    with context.database.write() as connection:
+        generation_id = generations.add(connection)
+    try:
+        bounds, width = upload.bounds.tolist(), upload.cells.shape[1]
+        for entries in blocks(_entries(upload, expected), lambda entry: (entry.stop - entry.start) * width):
+            pieces = [(e.number, e.start, upload.cells[bounds[e.number] : bounds[e.number + 1]]) for e in entries]
+            described = [(e, diff.source_ids(upload, e.number) or inherited.get(e.name)) for e in entries]
+            with context.database.write() as connection:
+                _hold(connection, generation_id)
+                catalog.add(connection, generation_id, described)
+                chunks.write(connection, generation_id, pieces)
+        with context.database.write() as connection:
+            _hold(connection, generation_id)
+            old = datasets.find(connection, name, lock=True)
+            if old and not force:
+                check_replacement(context, connection, old, upload.schema)
+                if compared is None or compared.generation_id != old.generation_id:  # another upload came between
+                    _compare(connection, old, upload, force=False)
+            if (revision := old.revision + 1 if old else 1) != expected:  # another write came between
+                catalog.restamp(connection, generation_id, revision)
+            size = {"series": len(upload.ids), "periods": len(upload.cells)}
+            contents = {"generation_id": generation_id, "layout": upload.schema.model_dump_json(), **size}
+            if old is None:
+                datasets.add(connection, name, **contents)
+            else:
+                datasets.revise(connection, old, arrived=old.arrived + arrived, **contents)
+    finally:
+        with context.database.write() as connection:
+            generations.discard(connection, generation_id)  # from here on only a dataset keeps it
+
+
+def _entries(upload: Upload, revision: int) -> list[SeriesEntry]:
+    points, _, origins = count_values(upload.cells[:, 0], upload.starts, upload.bounds, upload.schema.unfinished)
+    stops, origins = upload.starts + np.diff(upload.bounds), np.where(origins == NEVER, np.array(None), origins)
+    facts = (column.tolist() for column in (upload.starts, stops, origins, points))
+    return list(map(SeriesEntry, count(), upload.ids, *facts, repeat(revision), repeat(0)))
+
+
+def _hold(connection: Connection, generation_id: int) -> None:
+    if not generations.hold(connection, generation_id):
+        raise ConflictError("The upload stalled for too long and was discarded. Send it again.")

@@ -1,0 +1,1 @@
+"""Backtests, and the track record of issued forecasts."""

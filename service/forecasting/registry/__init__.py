@@ -1,0 +1,1 @@
+"""The model registry: models, their versions, which one serves, and retraining schedules."""

@@ -1,0 +1,103 @@
+"""Which version serves. A change is one commit and a read is one snapshot, so no answer fails or mixes versions."""
+
+from sqlalchemy import Connection
+
+from tempocast.models.artifact.card import GateResult
+from tempocast.service.errors import ConflictError
+from tempocast.service.forecasting import loaders
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.jobs.leases import Lease
+from tempocast.service.forecasting.registry.models import Model, describe, mismatch
+from tempocast.service.forecasting.registry.schedules import fingerprint
+from tempocast.service.forecasting.registry.versions import is_pinned, to_serve
+from tempocast.service.store import datasets, forecast_cache, jobs, models, runs, versions
+from tempocast.service.store.database import Record
+from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, VersionRow
+
+NO_INCUMBENT = "No version that could forecast from these rows was serving, so there was none to compare with."
+
+
+def publish(context: Context, lease: Lease, dataset: DatasetRow, version_id: int, verdict: GateResult | None) -> None:
+    """Ends a training: its version gets a number and, unless another is pinned, serves."""
+    with context.database.write() as connection:
+        model = lease.lock(connection)
+        number, reason = model.last_number + 1, verdict.reason if verdict else NO_INCUMBENT
+        versions.publish(connection, version_id, number)
+        if is_pinned(model):
+            outcome, reason = "held", f"Version {model.serving} is pinned. {reason}"
+            forecast_cache.remove(connection, version_id)
+            models.change(connection, model.id, unpinned=number, last_number=number)
+        else:
+            outcome = "promoted"
+            _serve(connection, model, number, unpinned=None, last_number=number)
+        versions.prune(connection, model.id, keep=context.settings.keep_versions)
+        _conclude(connection, lease.job, model, dataset, verdict, outcome=outcome, reason=reason, version=number)
+
+
+def reject(context: Context, lease: Lease, dataset: DatasetRow, verdict: GateResult) -> None:
+    with context.database.write() as connection:
+        model = lease.lock(connection)
+        _conclude(connection, lease.job, model, dataset, verdict, outcome="rejected", reason=verdict.reason)
+
+
+def pin(context: Context, name: str, number: int | None) -> Model:
+    with context.database.write() as connection:
+        model = models.get(connection, name, lock=True)
+        version = _usable(context, connection, to_serve(connection, model, number))
+        unpinned = model.unpinned if is_pinned(model) else model.serving or version.number
+        _serve(connection, model, version.number, unpinned=unpinned)
+        return describe(context, connection, models.get(connection, name))
+
+
+def unpin(context: Context, name: str) -> Model:
+    with context.database.write() as connection:
+        model = models.get(connection, name, lock=True)
+        waiting = versions.find(connection, model, model.unpinned)
+        _serve(connection, model, waiting.number if waiting else model.serving, unpinned=None)
+        return describe(context, connection, models.get(connection, name))
+
+
+def roll_back(context: Context, name: str, number: int | None) -> Model:
+    """A pin moves with it."""
+    with context.database.write() as connection:
+        model = models.get(connection, name, lock=True)
+        version = to_serve(connection, model, number)
+        earlier = version if number else versions.before(connection, version)
+        if earlier is None:
+            raise ConflictError(f"Model {name!r} has no version before {version.number} to go back to.")
+        unpinned = model.unpinned if is_pinned(model) else None
+        _serve(connection, model, _usable(context, connection, earlier).number, unpinned=unpinned)
+        return describe(context, connection, models.get(connection, name))
+
+
+def _usable(context: Context, connection: Connection, version: VersionRow) -> Record:
+    schema = loaders.schema(datasets.get(connection, version.dataset))
+    if reason := mismatch(loaders.card(context, connection, version).blueprint, schema):
+        raise ConflictError(f"Version {version.number} cannot use dataset {version.dataset!r} as it is now: {reason}.")
+    return version
+
+
+def _serve(connection: Connection, model: ModelRow, number: int | None, **changes: object) -> None:
+    """`model` must have been read under its lock."""
+    if number != model.serving and (retired := versions.find(connection, model, model.serving)):
+        forecast_cache.remove(connection, retired.id)
+    models.change(connection, model.id, serving=number, **changes)
+
+
+def _conclude(
+    connection: Connection,
+    job: JobRow,
+    model: ModelRow,
+    dataset: DatasetRow,
+    verdict: GateResult | None,
+    *,
+    outcome: str,
+    reason: str,
+    version: int | None = None,
+) -> None:
+    # Rows that came while the job was queued have been trained on too.
+    counted = max(model.counted, dataset.arrived) if dataset.id == model.dataset_id else model.counted
+    models.change(connection, model.id, tried=fingerprint(dataset, job.arguments["settings"]), counted=counted)
+    kept = verdict.model_dump(mode="json") if verdict else None
+    runs.decide(connection, job, outcome=outcome, reason=reason, version=version, verdict=kept)
+    jobs.succeed(connection, job, version=version)

@@ -1,0 +1,1 @@
+"""Forecasts from stored versions, and the scenarios, totals and tables made from them."""

@@ -1,0 +1,67 @@
+"""Keeping the forecasts that nobody has fetched, and keeping all of them within their limits."""
+
+from itertools import accumulate
+
+from tempocast.service.batching import batches
+from tempocast.service.errors import ConflictError
+from tempocast.service.forecasting import forecast_writer
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.serving import predict
+from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
+from tempocast.service.forecasting.serving.results import ForecastBatch
+from tempocast.service.store import catalog, datasets, forecast_log, models, versions
+from tempocast.service.store.database import Record
+
+PRUNED_BYTES = 2**25  # in one transaction
+
+
+def catch_up(context: Context) -> None:
+    """Call it between jobs: loading a version would disturb the random numbers of a training."""
+    with context.database.read() as connection:
+        behind = forecast_log.behind(connection)
+    for model in behind:
+        if context.stopping.is_set():
+            return
+        # The mark moves first, so that one worker does the work, and a crash in it is not repeated without end.
+        with context.database.write() as connection:
+            due = models.find(connection, model.name, lock=True) and forecast_log.mark(connection, model.name)
+        if due:
+            _issue(context, due)
+
+
+def _issue(context: Context, due: Record) -> None:
+    with context.database.read() as connection:
+        model = models.find(connection, due.name)
+        version = model and versions.find(connection, model, due.number)
+        if not version or version.id != due.id:
+            return
+        stream = Predictor(context, connection, version, datasets.get(connection, version.dataset))
+        try:
+            blueprint = predict.usable_blueprint(context, connection, due.name, stream)
+        except ConflictError:
+            return
+        since = due.dataset_revision or version.dataset_revision  # the training has kept its own
+        changed = catalog.changed(connection, stream.dataset.generation_id, since=since)
+        requests = [SeriesRequest(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
+        for some in batches(requests[: context.settings.max_forecast_rows // blueprint.horizon]):
+            had = forecast_log.kept(connection, version, [(each.entry.name, each.origin) for each in some])
+            outcome = ForecastBatch(blueprint)
+            stream.forecast(outcome, [each for each in some if (each.entry.name, each.origin) not in had], {})
+            served = [each.entry for each in some if each.entry.name in outcome.served]
+            forecast_writer.store(context, version.id, stream.dataset.generation_id, served, outcome)
+            if context.stopping.is_set():
+                return
+
+
+def prune(context: Context) -> bool:
+    """True if there may be more."""
+    seconds, most_bytes = context.settings.issued_days * 86_400, int(context.settings.issued_bytes)
+    with context.database.read() as connection:
+        expired = forecast_log.expired(connection, seconds=seconds, most_bytes=most_bytes)
+    if expired:
+        before = accumulate((release.bytes for release in expired), initial=0)
+        with context.database.write() as connection:
+            forecast_log.remove(
+                connection, [each.id for each, size in zip(expired, before, strict=False) if size < PRUNED_BYTES]
+            )
+    return bool(expired)

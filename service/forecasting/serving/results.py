@@ -1,0 +1,154 @@
+"""Forecasts for some series, the series that had to be skipped, and both as a table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from tempocast.models.config import ModelConfig
+from tempocast.models.data.series import Floats, Series
+from tempocast.models.forecast import DECILES, LEVELS, Forecast
+from tempocast.service import export
+from tempocast.service.errors import ServiceError, quoted
+from tempocast.service.forecasting.serving.future_defaults import Defaults, filled
+
+if TYPE_CHECKING:
+    from tempocast.models.forecaster import Forecaster
+
+MOST_SKIPPED_IN_AN_ERROR = 100
+LONGEST_GAP = 100_000  # steps up to a common origin, each of which the model must take
+NOT_FINITE = "its forecast is not finite; look for an extreme value in its rows"
+
+
+Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
+
+
+class QuantileQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    quantiles: tuple[Level, ...] = Field(DECILES, max_length=99, description="Levels, such as 0.05,0.5,0.95.")
+
+    @field_validator("quantiles", mode="before")
+    @classmethod
+    def _split(cls, values: list[object]) -> list[str]:
+        return ",".join(map(str, values)).split(",")
+
+    @property
+    def levels(self) -> list[float]:
+        return sorted(set(self.quantiles))
+
+
+class Skipped(BaseModel):
+    unique_id: str
+    reason: str
+    columns: list[str] = Field([], description="The known columns that lack future values.")
+    missing: list[str] = Field([], description="The times that they lack.")
+    retired: bool = Field(False, description="Long silent, so forecast only when asked for by id.")
+
+
+def to_stored(values: Floats) -> bytes:
+    return values.astype("<f8", copy=False).tobytes()
+
+
+def from_stored(cells: bytes) -> Floats:
+    return np.frombuffer(cells, "<f8").reshape(-1, 1 + len(LEVELS))
+
+
+@dataclass
+class ForecastBatch:
+    blueprint: ModelConfig
+    served: dict[str, tuple[int, Floats]] = field(default_factory=dict)  # id -> origin, (horizon, 1 + level)
+    skipped: list[Skipped] = field(default_factory=list)
+    _labels: dict[int, list[str]] = field(default_factory=dict)
+
+    def skip(self, name: str, reason: str) -> None:
+        self.skipped.append(Skipped(unique_id=name, reason=reason))
+
+    def origins(self, lasts: Mapping[str, int | None], common: int | None) -> dict[str, int]:
+        """Where each series is forecast from, given its last value's position. Those with no origin are skipped."""
+        found = {}
+        for name, last in lasts.items():
+            if last is None:
+                self.skip(name, "it has no value of y to forecast from")
+            elif common is not None and common - last > LONGEST_GAP:
+                self.skip(name, f"it ends over {LONGEST_GAP} steps before the common origin")
+            else:
+                found[name] = last if common is None else common
+        return found
+
+    def skip_retired(self, name: str) -> None:
+        reason = "it has long been silent; ?series= still forecasts it"
+        self.skipped.append(Skipped(unique_id=name, reason=reason, retired=True))
+
+    def accepts(self, name: str, origin: int, future: Floats) -> bool:
+        """Whether the series has all of its future; it is noted as skipped if not."""
+        blank = np.isnan(future)
+        if not blank.any():
+            return True
+        if origin not in self._labels:
+            self._labels[origin] = self.blueprint.calendar.labels(range(origin + 1, origin + 1 + len(future)))
+        columns = [self.blueprint.known[column] for column in np.flatnonzero(blank.any(axis=0)).tolist()]
+        times = [self._labels[origin][step] for step in np.flatnonzero(blank.any(axis=1)).tolist()]
+        when = times[0] if len(times) == 1 else f"{len(times)} times from {times[0]} to {times[-1]}"
+        reason = f"it lacks future values of {quoted(columns)} for {when}"
+        self.skipped.append(Skipped(unique_id=name, reason=reason, columns=columns, missing=times))
+        return False
+
+    def add(self, names: Sequence[str], origins: Sequence[int], forecast: Forecast) -> None:
+        finite = np.ravel(np.isfinite(forecast.values).all(axis=(1, 2)))
+        for name, origin, values, is_finite in zip(names, origins, forecast.values, finite, strict=True):
+            if is_finite:
+                self.served[name] = origin, values
+            else:
+                self.skip(name, NOT_FINITE)
+
+    def add_stored(self, name: str, origin: int, cells: bytes) -> None:
+        self.served[name] = origin, from_stored(cells)
+
+    def arrange(self, order: Sequence[str]) -> None:
+        self.served = {name: self.served[name] for name in order if name in self.served}
+
+    def require_any(self) -> None:
+        if not self.served:
+            first, more = min(self.skipped, key=lambda skip: not skip.missing), len(self.skipped) - 1
+            remedy = " Add rows that hold those values, and no y." if first.missing else ""
+            raise ServiceError(
+                f"Series {first.unique_id!r} cannot be forecast: {first.reason}.{remedy}"
+                + (f" Nor can the other {more}." if more else ""),
+                skipped=[skip.model_dump() for skip in self.skipped[:MOST_SKIPPED_IN_AN_ERROR]],
+            )
+
+    def tables(self, levels: Sequence[float]) -> Iterator[pa.Table]:
+        names, horizon = list(self.served), self.blueprint.horizon
+        size = max(export.BLOCK_ROWS // horizon, 1)
+        for first in range(0, len(names), size):
+            ids = names[first : first + size]
+            origins, values = zip(*map(self.served.__getitem__, ids), strict=True)
+            forecast = Forecast(np.stack(values))
+            quantiles = forecast.quantiles(levels).reshape(-1, len(levels)).T
+            columns = {"mean": forecast.mean.ravel(), **dict(zip(map(str, levels), quantiles, strict=True))}
+            yield export.table(self.blueprint.calendar, ids, np.array(origins) + 1, np.full(len(ids), horizon), columns)
+
+
+def latest(lasts: Mapping[str, int | None]) -> int | None:
+    return max((last for last in lasts.values() if last is not None), default=None)
+
+
+def replay(
+    forecaster: "Forecaster",
+    outcome: ForecastBatch,
+    subjects: Sequence[tuple[str, Series, int]],
+    defaults: Defaults | None = None,
+) -> None:
+    """Forecasts whole series that are in memory. Each has the model's columns, and comes with its id and origin."""
+    blueprint, ready = forecaster.blueprint, []
+    for name, given, origin in subjects:
+        series = filled(given, blueprint.columns, defaults, origin, blueprint.horizon) if defaults else given
+        if outcome.accepts(name, origin, forecaster.future(series, origin)):
+            ready.append((name, series, origin))
+    if ready:
+        names, histories, origins = zip(*ready, strict=True)
+        outcome.add(names, origins, forecaster.forecast(histories, origins))

@@ -1,0 +1,81 @@
+"""Means summed over series and over time, from a common origin. Quantiles do not add up, so there are none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.series import Integers
+from tempocast.service.errors import ServiceError, quoted
+from tempocast.service.forecasting import loaders
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.datasets import id_columns
+from tempocast.service.forecasting.datasets.crud import split_ids
+from tempocast.service.forecasting.schemas import Frequency
+from tempocast.service.forecasting.serving import predict
+from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult, SeriesSelection
+from tempocast.service.ingest.schema import ID, TIME
+
+
+class Grouping(SeriesSelection):
+    by: list[str] = Field([], description="Id columns, or covariates such as region. The default is one total.")
+    period: Frequency | None = Field(None, description="A longer frequency to sum the steps into: W-MON, MS, QS, YS.")
+
+
+def get(context: Context, name: str, grouping: Grouping) -> tuple[ForecastResult, pa.Table]:
+    selection = ForecastQuery(**grouping.model_dump(include=set(SeriesSelection.model_fields)), origin="common")
+    with context.database.read() as connection:
+        chosen = predict.resolve(context, connection, name, selection)
+        names, dataset = [entry.name for entry in chosen.entries], chosen.stream.dataset
+        ids: dict[str, Sequence[str | None]] = {ID: names, **id_columns.columns(connection, dataset, chosen.entries)}
+        measure = list(ids)[-1:] if id_columns.has_measures(dataset) else []  # sales and prices are never added up
+        choices = list(dict.fromkeys([*ids, *(column.name for column in loaders.schema(dataset).columns)]))
+        by = list(dict.fromkeys([*split_ids(grouping.by, choices), *measure]))
+        if strangers := [column for column in by if column not in choices]:
+            raise ServiceError(f"There is no id column or covariate {quoted(strangers)}.", option="by", choices=choices)
+        ids |= {each: id_columns.latest(connection, dataset, chosen.entries, each) for each in by if each not in ids}
+        answer = predict.gather(context, connection, chosen, {})
+    outcome, blueprint = answer.outcome, answer.outcome.blueprint
+    outcome.require_any()
+
+    groups: dict[tuple[str | None, ...], int] = {}
+    group = [groups.setdefault(tuple(ids[column][index] for column in by), len(groups)) for index in range(len(names))]
+    sums, members = np.zeros((len(groups), blueprint.horizon)), np.zeros(len(groups), np.int64)
+    for index, each in zip(group, names, strict=True):
+        if each in outcome.served:
+            sums[index] += outcome.served[each][1][:, 0]
+            members[index] += 1
+    sums[members == 0] = np.nan
+
+    calendar, periods = _periods(blueprint.calendar, grouping.period, chosen.common or 0, blueprint.horizon)
+    distinct, starts, steps = np.unique(periods[1:-1], return_index=True, return_counts=True)
+    row_group, row_period = np.divmod(np.arange(len(groups) * len(distinct)), len(distinct))
+    figures = {
+        TIME: pa.array(calendar.labels(distinct)).take(row_period),
+        "mean": pa.array(np.add.reduceat(sums, starts, axis=1).ravel(), from_pandas=True),
+        "members": members[row_group],
+        "left_out": (np.bincount(group) - members)[row_group],
+        "steps": steps[row_period],
+        "complete": ~np.isin(distinct, periods[[0, -1]])[row_period],
+    }
+    keys = (pa.array(values, pa.string()).take(row_group) for values in zip(*groups, strict=True))
+    return answer, pa.table(
+        dict(zip((id_columns.apart(column, figures) for column in by), keys, strict=True)) | figures
+    )
+
+
+def _periods(calendar: Calendar, period: str | None, origin: int, horizon: int) -> tuple[Calendar, Integers]:
+    """The period of each step, and of one more at either end: these show which periods the horizon only touches."""
+    positions = np.arange(origin, origin + horizon + 2)
+    if period is None:
+        return calendar, positions
+    longer = Calendar(period, calendar.timezone)
+    if longer.step_seconds < calendar.step_seconds:
+        raise ServiceError(f"`period` ({period}) is shorter than the data's step ({calendar.freq}).", option="period")
+    times = calendar.times(positions)
+    if longer.subdaily:  # shifts of eight hours start at the data's midnight, not at that of UTC
+        days = Calendar("D", calendar.timezone)
+        longer = longer.through(days.times(days.positions(times[1:2]))[0])
+    return longer, longer.positions(times)

@@ -1,0 +1,1 @@
+"""Choosing a model by its memory: plans, comparisons and lag sensitivity."""

@@ -1,0 +1,131 @@
+"""Comparisons on the server. Each entry and seed is a job of its own, so that they spread over the workers."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from tempocast.models.artifact.card import ModelCard
+from tempocast.models.evaluation import comparison
+from tempocast.models.evaluation.comparison import ComparisonEntry
+from tempocast.models.settings import ModelSettings
+from tempocast.service.errors import ConflictError, NotFoundError
+from tempocast.service.forecasting import loaders, train_job
+from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.jobs.leases import Lease
+from tempocast.service.forecasting.jobs.queue import Awaited, Job, Status, queue
+from tempocast.service.forecasting.registry import models
+from tempocast.service.forecasting.schemas import Page, Paging, page
+from tempocast.service.forecasting.sizing import leaderboard, plans
+from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
+from tempocast.service.store import catalog, comparisons, datasets, jobs
+from tempocast.service.store.database import Record
+
+
+class Comparison(ComparisonSpec):
+    id: int
+    dataset: str
+    status: Status = Field(description="Failed or cancelled if any trial was; the others' results still count.")
+    progress: float
+    error: str | None = Field(description="Of the first trial that failed.")
+    waiting_for: Awaited | None
+    entries: list[LeaderboardRow]
+    settings: list[ModelSettings] = Field(description="For each entry, the settings that build it.")
+    jobs: list[int]
+    created_at: datetime
+
+
+def start(context: Context, dataset_name: str, settings: ModelSettings, design: ComparisonSpec) -> Comparison:
+    with context.database.read() as connection:
+        dataset = datasets.get(connection, dataset_name)
+        entries = leaderboard.entries(settings, design, loaders.schema(dataset), plans.extent(connection, dataset))
+        # Trials that start after an append must still be judged on the same rows.
+        rows = {
+            "generation": dataset.generation_id,
+            "through": catalog.totals(connection, dataset.generation_id).origin,
+        }
+    with context.database.write() as connection:
+        comparison_id = comparisons.add(
+            connection,
+            datasets.get(connection, dataset_name, lock=True).id,
+            design=design.model_dump(mode="json") | {"sizes": sorted({entry.size for entry in entries})},
+            entries=[entry.model_dump(mode="json") for entry in entries],
+        )
+        # Seed by seed, so that the whole table fills early.
+        for trials in zip(*(leaderboard.trials(entry, design) for entry in entries), strict=True):
+            for index, trial in enumerate(trials):
+                arguments = {"dataset": dataset_name, "settings": trial.model_dump(mode="json"), "entry": index}
+                queue(context, connection, "trial", arguments | rows, "request", comparison_id=comparison_id)
+        started = _view(connection, comparisons.get(connection, comparison_id))
+    context.broker.wake()
+    return started
+
+
+def get(context: Context, comparison_id: int) -> Comparison:
+    with context.database.read() as connection:
+        return _view(connection, comparisons.get(connection, comparison_id))
+
+
+def listing(context: Context, paging: Paging, dataset: str | None) -> Page[Comparison]:
+    with context.database.read() as connection:
+        return page(connection, comparisons.listing(dataset), paging, lambda row: _view(connection, row))
+
+
+def delete(context: Context, comparison_id: int) -> None:
+    with context.database.write() as connection:
+        comparisons.get(connection, comparison_id)
+        jobs.cancel_trials(connection, comparison_id, error=f"Comparison {comparison_id} was deleted.")
+        comparisons.remove(connection, comparison_id)
+
+
+def serve(context: Context, comparison_id: int, entry: int, model: str) -> Job:
+    found = get(context, comparison_id)
+    if entry > len(found.settings):
+        raise NotFoundError(f"Comparison {comparison_id} has the entries 1 to {len(found.settings)}.")
+    return models.put(context, model, found.dataset, found.settings[entry - 1])
+
+
+def run_trial(context: Context, lease: Lease) -> None:
+    arguments: dict[str, Any] = lease.job.arguments
+    with context.database.read() as connection:
+        dataset = datasets.get(connection, arguments["dataset"])
+        if dataset.generation_id != arguments["generation"]:
+            raise ConflictError(f"Dataset {dataset.name!r} was replaced during the comparison. Start another.")
+        series = loaders.training_series(connection, dataset).values()
+    past = [one.window(one.start, min(one.stop, arguments["through"] + 1)) for one in series]
+    card = train_job.fit(loaders.schema(dataset), past, ModelSettings(**arguments["settings"]), lease.report).card
+    comparison.result([card])  # refuses a card without scores
+    with context.database.write() as connection:
+        jobs.succeed(connection, lease.job, result=card.model_dump_json())
+
+
+def _view(connection: Connection, row: Record) -> Comparison:
+    trials, entries = comparisons.trials(connection, row.id), [ComparisonEntry(**entry) for entry in row.entries]
+    cards: list[list[ModelCard]] = [[] for _ in entries]
+    for trial in trials:
+        if trial.result:
+            cards[trial.arguments["entry"]].append(ModelCard.model_validate_json(trial.result))
+    left = sum(1 - trial.progress for trial in trials if trial.status in jobs.ACTIVE)
+    is_running = any(trial.status == "running" for trial in trials)
+    return Comparison(
+        **row.design,
+        id=row.id,
+        dataset=row.dataset,
+        status=_status(trials),
+        progress=1 - left / max(len(trials), 1),
+        error=next((trial.error for trial in trials if trial.error), None),
+        waiting_for=next((trial.waiting_for for trial in trials if trial.waiting_for and not is_running), None),
+        entries=leaderboard.table(entries, cards, row.series),
+        settings=[entry.settings for entry in entries],
+        jobs=[trial.id for trial in trials],
+        created_at=row.created_at,
+    )
+
+
+def _status(trials: Sequence[Record]) -> Status:
+    seen = {trial.status for trial in trials}
+    if seen.intersection(jobs.ACTIVE):
+        return "queued" if seen == {"queued"} else "running"
+    return "failed" if "failed" in seen else "cancelled" if "cancelled" in seen else "succeeded"

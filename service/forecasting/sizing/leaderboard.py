@@ -1,0 +1,130 @@
+"""What a comparison trains, and its results as a table and a plot. The server and the command line share both."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BaseModel, ByteSize, ConfigDict, Field
+
+from tempocast.models.artifact.card import ModelCard
+from tempocast.models.errors import ModelError
+from tempocast.models.evaluation import comparison
+from tempocast.models.evaluation.comparison import Basis, ComparisonEntry
+from tempocast.models.evaluation.split import shortest_history
+from tempocast.models.settings import BackboneName, ModelSettings
+from tempocast.models.sizing import memory
+from tempocast.models.sizing.defaults import DatasetStats
+from tempocast.service.ingest.schema import DatasetSchema
+
+AXES: dict[Basis, str] = {
+    "state": "State of one series (bytes)",
+    "memory": "Weights, one series' state and peak (bytes)",
+    "parameters": "Parameters",
+}
+
+
+class ComparisonSpec(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    architectures: tuple[BackboneName, ...] = Field(("tcn", "lstm", "gru", "hybrid"), min_length=1, max_length=6)
+    basis: Basis = Field("state", description="What is equal: bytes of state, total bytes, or parameters.")
+    sizes: tuple[Annotated[ByteSize, Field(gt=0, le=2**40)], ...] = Field(
+        (), max_length=8, description='Bytes, "4KB", or numbers of parameters. The default is three usual sizes.'
+    )
+    seeds: int = Field(3, ge=1, le=10, description="Trainings of each entry, with seeds that count up from `seed`.")
+
+
+class LeaderboardRow(BaseModel):
+    """An entry, over those of its trials that have succeeded. The results are null until one has."""
+
+    entry: int
+    architecture: BackboneName
+    size: int = Field(description="What it was allowed, in the unit of the basis.")
+    used: int = Field(description="What it takes, in the same unit.")
+    trials: int
+    pareto: bool = Field(False, description="No other entry is as small and as good, and better in one of the two.")
+    sql: float | None = Field(None, description="Scaled quantile loss on held-out rows, the mean over seeds.")
+    sql_spread: float | None = Field(None, description="Its standard deviation over seeds.")
+    relative_sql: float | None = Field(None, description="`sql` over seasonal naive's.")
+    mase: float | None = None
+    coverage: float | None = None
+    receptive_field: int | None = None
+    state_bytes: int | None = None
+    weights_bytes: int | None = None
+    total_bytes: int | None = None
+    parameters: int | None = None
+    training_seconds: float | None = None
+    training_peak_bytes: int | None = None
+    channels: int | None
+    levels: int | None
+
+
+def entries(
+    settings: ModelSettings, design: ComparisonSpec, schema: DatasetSchema, extent: DatasetStats
+) -> list[ComparisonEntry]:
+    if settings.architecture != "tcn" or settings.memory_budget or settings.state_budget:
+        raise ModelError(
+            "A comparison takes `architectures`, `basis` and `sizes` in place of `architecture` and budgets."
+        )
+    if extent.longest < (needed := shortest_history(settings.horizon)):
+        raise ModelError(
+            f"A comparison holds out rows, which takes series of {needed} steps, and the longest has "
+            f"{extent.longest}. Shorten the horizon."
+        )
+    sizes = [int(size) for size in design.sizes]
+    return comparison.entries(
+        settings, design.architectures, design.basis, sizes, schema.calendar, schema.columns, extent
+    )
+
+
+def trials(entry: ComparisonEntry, design: ComparisonSpec) -> list[ModelSettings]:
+    seeds = ((entry.settings.seed + offset) % 2**32 for offset in range(design.seeds))
+    return [entry.settings.model_copy(update={"seed": seed}) for seed in seeds]
+
+
+def table(
+    entries: Sequence[ComparisonEntry], cards: Sequence[Sequence[ModelCard]], series: int
+) -> list[LeaderboardRow]:
+    rows = []
+    for number, (entry, own) in enumerate(zip(entries, cards, strict=True), 1):
+        results = dict(comparison.result(own)) | dict(memory.report(own[0].blueprint, series)) if own else {}
+        shape = dict(entry.settings) | dict(entry)
+        rows.append(LeaderboardRow.model_validate(shape | results | {"entry": number, "trials": len(own)}))
+    scored = [(row, (row.used, row.sql)) for row in rows if row.sql is not None]
+    for (row, _), is_on_front in zip(scored, comparison.pareto_front([point for _, point in scored]), strict=True):
+        row.pareto = is_on_front
+    return rows
+
+
+def plot(rows: Sequence[LeaderboardRow], basis: Basis) -> str:
+    """A page of error against size that holds all that it needs."""
+    from plotly import graph_objects  # slow to import
+
+    scored = sorted((row for row in rows if row.sql is not None), key=lambda row: row.used)
+    front = [row for row in scored if row.pareto]
+    figure = graph_objects.Figure()
+    figure.add_scatter(
+        name="Pareto front",
+        x=[row.used for row in front],
+        y=[row.sql for row in front],
+        line={"color": "grey", "dash": "dot", "shape": "hv"},
+        marker={"symbol": "circle-open", "size": 20},
+        hoverinfo="skip",
+    )
+    for architecture in dict.fromkeys(row.architecture for row in rows):
+        own = [row for row in scored if row.architecture == architecture]
+        figure.add_scatter(
+            name=architecture,
+            x=[row.used for row in own],
+            y=[row.sql for row in own],
+            error_y={"array": [row.sql_spread for row in own]},
+            text=[f"entry {row.entry}, {row.channels} channels" for row in own],
+            marker={"size": 9},
+        )
+    figure.update_traces(mode="lines+markers")
+    figure.update_layout(
+        template="plotly_white",
+        title="Error against size; bars show one standard deviation over seeds",
+        xaxis={"title": AXES[basis], "type": "log"},
+        yaxis={"title": "Scaled quantile loss on held-out rows"},
+    )
+    return str(figure.to_html(include_plotlyjs=True, config={"displaylogo": False, "showSendToCloud": False}))

@@ -1,0 +1,1 @@
+"""The role of each column: time, id, target or covariate."""

@@ -1,0 +1,1 @@
+"""Parsing numbers and times."""

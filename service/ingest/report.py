@@ -1,0 +1,44 @@
+"""The report on a reading."""
+
+from tempocast.models.data.series import Floats, Integers
+from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.result import Report, count_values
+from tempocast.service.ingest.schema import DatasetSchema, Roles
+from tempocast.service.ingest.table.table import Table
+
+_MOST = 100  # entries of a list
+
+
+def report(
+    table: Table, schema: DatasetSchema, roles: Roles, starts: Integers, bounds: Integers, y: Floats, context: Context
+) -> Report:
+    calendar, origin = schema.calendar, table.origin
+    counts, *ends = count_values(y, starts, bounds)
+    firsts, lasts = (positions[counts > 0] for positions in ends)
+    earliest, latest = calendar.labels([firsts.min(), lasts.max()]) if len(firsts) else (None, None)
+    notes = list(context.notes)
+    if schema.unfinished is not None:
+        notes.append(f"The period {calendar.labels([schema.unfinished])[0]} is unfinished, and not yet learned from.")
+    if schema.date_order:
+        notes.append(f"Dates such as 03/04/25 are read in the order {schema.date_order}.")
+    return Report(
+        format=origin.format,
+        encoding=origin.encoding,
+        separator=origin.separator,
+        sheet=origin.sheet,
+        shape=schema.shape,
+        time=list(roles.time),
+        id=list(roles.id),
+        target=list(roles.target),
+        covariates={column.name: "number" if column.categories is None else "category" for column in schema.columns},
+        freq=calendar.freq,
+        timezone=calendar.timezone,
+        rows=len(table),
+        series=len(starts),
+        first=earliest,
+        last=latest,
+        values=int(counts.sum()),
+        gaps=int((lasts - firsts + 1).sum() - counts.sum()),
+        left_out=context.left_out,
+        notes=notes[:_MOST],
+    )

@@ -1,0 +1,1 @@
+"""Time zones, frequency, and placing rows on a regular grid."""

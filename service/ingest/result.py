@@ -1,0 +1,74 @@
+"""The result of reading: series on a calendar, and an account of how they were read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from tempocast.models.data.series import Floats, Integers, Series
+from tempocast.service.ingest.schema import DatasetSchema, Shape
+from tempocast.service.ingest.table.codes import Mask
+
+NEVER = -(2**62)  # the position of a value that is not there
+
+
+class Omission(BaseModel):
+    what: str = Field(examples=["lines 1-2", "column 'TAVG'"])
+    reason: str
+
+
+class Report(BaseModel):
+    """How a file was read."""
+
+    format: str = Field(examples=["csv"])
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    shape: Shape
+    time: list[str] = Field(description="The columns that gave the times.")
+    id: list[str] = Field(description="The columns that tell series apart.")
+    target: list[str] = Field(description="The columns to forecast.")
+    covariates: dict[str, str] = Field(description="The other columns that were kept: number or category.")
+    freq: str
+    timezone: str | None
+    rows: int = Field(description="Rows of data in the file.")
+    series: int
+    first: str | None = Field(description="The earliest time.")
+    last: str | None = Field(description="The latest time.")
+    values: int = Field(description="Values of the target.")
+    gaps: int = Field(description="Periods without a value between a series' first and last.")
+    left_out: list[Omission]
+    notes: list[str] = Field(description="What was decided on the way.")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """The series lie end to end in `cells`, each with a row for every period from its first to its last."""
+
+    schema: DatasetSchema
+    report: Report
+    ids: list[str]
+    keys: dict[str, list[str]]  # source id column -> its value for each series
+    starts: Integers  # (series,) the position of each first row
+    bounds: Integers  # (series + 1,) series i is cells[bounds[i] : bounds[i + 1]]
+    cells: Floats  # (row, 1 + covariate), y first; NaN is blank, which keeps a stored value
+    cleared: Mask | None  # like `cells`; JSON nulls, which clear a stored value
+
+    def __iter__(self) -> Iterator[tuple[str, Series, Mask | None]]:
+        """Each series as views, with its (time, 1 + covariate) mask of cleared cells if it has any."""
+        bounds = self.bounds.tolist()
+        for name, start, low, high in zip(self.ids, self.starts.tolist(), bounds, bounds[1:], strict=False):
+            cleared = self.cleared[low:high] if self.cleared is not None and self.cleared[low:high].any() else None
+            yield name, Series(start, self.cells[low:high, 0], self.cells[low:high, 1:]), cleared
+
+
+def count_values(y: Floats, starts: Integers, bounds: Integers, before: int | None = None) -> tuple[Integers, ...]:
+    """For series end to end: their counts of values, and the positions of their first and last (`before` a limit)."""
+    gaps = np.flatnonzero(np.isnan(y))
+    ranks = bounds - np.searchsorted(gaps, bounds)  # values ahead of each bound
+    ends = bounds[1:] if before is None else (bounds[:-1] + before - starts).clip(bounds[:-1], bounds[1:])
+    first, last = ranks[:-1], ends - np.searchsorted(gaps, ends) - 1
+    gaps -= np.arange(len(gaps))  # now the values ahead of each gap
+    positions = (rank + np.searchsorted(gaps, rank, side="right") - bounds[:-1] + starts for rank in (first, last))
+    return np.diff(ranks), *(np.where(last < first, NEVER, position) for position in positions)

@@ -1,0 +1,1 @@
+"""Where a table's header, data rows and periods are."""

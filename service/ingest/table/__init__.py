@@ -1,0 +1,1 @@
+"""The table of text that every format becomes."""

@@ -1,0 +1,121 @@
+"""A column of text. A repeated text is kept once, so that it is also parsed once."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tempocast.service.ingest.table.codes import Codes, Mask, evenly, narrowed, renumbered
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+@dataclass
+class Cells:
+    """One column: row i holds `texts[codes[i]]`, or `texts[i]` without codes. A null is JSON's null."""
+
+    texts: pa.ChunkedArray
+    codes: Codes | None = None
+    # Python 3.11's cached_property has one lock for all instances, with which a large upload would stall the others.
+    _distinct: tuple[pa.Array, Codes] | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, texts: Iterable[str | None] | pa.Array | pa.ChunkedArray) -> "Cells":
+        return cls(texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts], pa.string()))
+
+    def __len__(self) -> int:
+        return len(self.texts if self.codes is None else self.codes)
+
+    @property
+    def distinct(self) -> tuple[pa.Array, Codes]:
+        """The distinct trimmed texts, and each row's index into them."""
+        if self._distinct:
+            return self._distinct
+        texts, codes = _encoded(self.texts.fill_null(""))
+        trimmed = pc.utf8_trim_whitespace(texts)
+        if pc.all(pc.string_is_ascii(trimmed)).as_py() is False:
+            trimmed = pa.array(map(as_seen, trimmed.to_pylist()), pa.string())
+        if not trimmed.equals(texts):
+            texts, merged = _encoded(pa.chunked_array([trimmed]))
+            codes = merged[codes]
+        self._distinct = texts, self.spread(codes)
+        return self._distinct
+
+    def nearly_distinct(self) -> tuple[pa.Array, Codes]:
+        """Like `distinct`, but may keep a few repeats: the times of one long series are slow to hash, for no gain."""
+        if self.codes is None and len(self) > 50_000 and len(self.texts[:20_000].unique()) > 19_900:
+            texts = pc.ascii_trim_whitespace(self.texts.fill_null("")).combine_chunks()
+            probe = texts.take(np.random.default_rng(0).choice(len(self), int(20 * len(self) ** 0.5), replace=False))
+            if len(probe.unique()) > len(probe) - 5 and pc.all(pc.string_is_ascii(texts)).as_py():
+                return texts, np.arange(len(texts), dtype=np.int32)
+        return self.distinct
+
+    @property
+    def filled(self) -> Mask:
+        lengths = pc.binary_length(pc.utf8_trim_whitespace(self.texts)).fill_null(0)
+        return self.spread(lengths.to_numpy() > 0)
+
+    def spread(self, per_text: NDArray[Scalar]) -> NDArray[Scalar]:
+        """What was worked out for each text, for each row."""
+        return per_text if self.codes is None else per_text[self.codes]
+
+    def at(self, rows: Sequence[int] | Codes) -> list[str]:
+        indices: Codes = np.asarray(rows, dtype=np.int64)
+        indices = indices if self.codes is None else self.codes[indices]
+        # Taking from many chunks joins them first, which a few rows are not worth.
+        few = self.texts.num_chunks > 1 and len(indices) < 1000
+        texts = [self.texts[i].as_py() for i in indices.tolist()] if few else self.texts.take(indices).to_pylist()
+        return [(text or "").strip() for text in texts]
+
+    def sample(self, size: int = 200) -> list[str]:
+        """Texts that are not blank, from all over the column."""
+        texts = self.at(evenly(len(self), size))
+        if texts.count("") * 2 > len(texts):
+            filled = np.flatnonzero(self.filled)
+            texts = self.at(filled[evenly(len(filled), size)])
+        return [text for text in texts if text]
+
+    def select(self, rows: slice | Mask) -> "Cells":
+        if self.codes is None:
+            return Cells(self.texts[rows] if isinstance(rows, slice) else self.texts.filter(rows))
+        codes, used = renumbered(self.codes[rows], len(self.texts))
+        return Cells(self.texts if used.all() else self.texts.filter(used), codes)
+
+
+def stacked(parts: Sequence[Cells]) -> Cells:
+    """Columns end to end."""
+    texts = pa.chunked_array([chunk for part in parts for chunk in part.texts.chunks], pa.string())
+    if all(part.codes is None for part in parts):
+        return Cells(texts)
+    distinct, codes = _encoded(texts)
+    per_part = np.split(codes, np.cumsum([len(part.texts) for part in parts[:-1]], dtype=int))
+    rows = [part.spread(own) for part, own in zip(parts, per_part, strict=True)]
+    return Cells(pa.chunked_array([distinct]), np.concatenate(rows))
+
+
+def compacted(values: pa.Array) -> Cells:
+    """One block of a column as text, with codes where its values repeat enough to save memory."""
+    probe = values[:65_536]
+    if len(values) < 1000 or pc.count_distinct(probe).as_py() > 0.6 * len(probe):
+        return Cells.of(values.cast(pa.string()))
+    encoded = values.dictionary_encode(null_encoding="encode")
+    codes = narrowed(encoded.indices.to_numpy(), len(encoded.dictionary))
+    return Cells(pa.chunked_array([encoded.dictionary.cast(pa.string())]), codes)
+
+
+def as_seen(text: str) -> str:
+    """One spelling for texts that look the same."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def _encoded(texts: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
+    chunks = texts.dictionary_encode(null_encoding="encode").chunks
+    if not chunks:
+        return pa.array([], pa.string()), np.zeros(0, np.uint8)
+    distinct = chunks[-1].dictionary
+    return distinct, np.concatenate([narrowed(chunk.indices.to_numpy(), len(distinct)) for chunk in chunks])
