@@ -1,5 +1,6 @@
-"""Fan charts of a table that has history and forecast."""
+"""Plotly charts: the fan chart of a forecast, and the Pareto chart of a comparison."""
 
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,11 @@ import pandas as pd
 MOST_SERIES = 12
 HORIZONS_SHOWN = 12  # of history at first; zooming out shows the rest
 HORIZONS_KEPT = 100
+SIZE_AXES = {
+    "state": "State of one series (bytes)",
+    "memory": "Weights, one series' state and peak (bytes)",
+    "parameters": "Parameters",
+}
 
 
 def fan_chart(table: pd.DataFrame) -> Any:
@@ -41,6 +47,44 @@ def fan_chart(table: pd.DataFrame) -> Any:
     return figure.update_layout(template="plotly_white", height=150 + 260 * len(panels), hovermode="x unified")
 
 
+def pareto_chart(rows: Sequence[Mapping[str, Any]], basis: str) -> Any:
+    """A plotly figure of a comparison's `entries`: error against size, with the Pareto front."""
+    from plotly import graph_objects  # slow to import
+
+    scored = sorted((row for row in rows if row["sql"] is not None), key=lambda row: row["used"])
+    front = [row for row in scored if row["pareto"]]
+    figure = graph_objects.Figure()
+    figure.add_scatter(
+        name="Pareto front",
+        x=[row["used"] for row in front],
+        y=[row["sql"] for row in front],
+        line={"color": "grey", "dash": "dot", "shape": "hv"},
+        marker={"symbol": "circle-open", "size": 20},
+        hoverinfo="skip",
+    )
+    for architecture in dict.fromkeys(row["architecture"] for row in rows):
+        own = [row for row in scored if row["architecture"] == architecture]
+        figure.add_scatter(
+            name=architecture,
+            x=[row["used"] for row in own],
+            y=[row["sql"] for row in own],
+            error_y={"array": [row["sql_spread"] for row in own]},
+            text=[f"entry {row['entry']}, {row['channels']} channels" for row in own],
+            marker={"size": 9},
+        )
+    figure.update_traces(mode="lines+markers")
+    return figure.update_layout(
+        template="plotly_white",
+        title="Error against size; bars show one standard deviation over seeds",
+        xaxis={"title": SIZE_AXES[basis], "type": "log"},
+        yaxis={"title": "Scaled quantile loss on held-out rows"},
+    )
+
+
+def as_html(figure: Any) -> str:
+    """A page that needs no network, and has no button that would send the data to plotly's cloud."""
+    return str(figure.to_html(config={"displaylogo": False, "showSendToCloud": False}))
+
+
 def save(figure: Any, file: Path) -> None:
-    """As a page that needs no network, and has no button that would send the data to plotly's cloud."""
-    figure.write_html(file, config={"displaylogo": False, "showSendToCloud": False})
+    file.write_text(as_html(figure), encoding="utf-8")

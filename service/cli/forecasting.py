@@ -24,7 +24,7 @@ from tempocast.service.forecasting.datasets import diff
 from tempocast.service.forecasting.datasets.crud import split_ids
 from tempocast.service.forecasting.schemas import as_table
 from tempocast.service.forecasting.serving.results import ForecastBatch, QuantileQuery
-from tempocast.service.forecasting.sizing import leaderboard, plans
+from tempocast.service.forecasting.sizing import plans
 from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
 from tempocast.service.forecasting.sizing.plans import DataDescription
 from tempocast.service.ingest.errors import IngestError
@@ -114,7 +114,9 @@ def compare(file: Path, flags: Flags, plot: Path | None) -> None:
             rows = local.compare(upload, settings, design, progress)
         sys.stdout.buffer.writelines(export.csv_chunks([as_table(rows, LeaderboardRow)]))
         if plot:
-            plot.write_text(leaderboard.plot(rows, design.basis), encoding="utf-8")
+            from tempocast.client import charts
+
+            charts.save(charts.pareto_chart([dict(row) for row in rows], design.basis), plot)
 
 
 def _read(file: Path, options: ReadOptions, settings: ModelSettings) -> Upload:

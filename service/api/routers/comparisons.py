@@ -13,7 +13,7 @@ from tempocast.service.api.dependencies import NAME, Id, Listing, Name, Service,
 from tempocast.service.api.routers.jobs import Wait, WaitingQuery, accepted, followed
 from tempocast.service.forecasting.jobs.queue import Job
 from tempocast.service.forecasting.schemas import Page
-from tempocast.service.forecasting.sizing import comparisons, leaderboard, plans, sensitivity
+from tempocast.service.forecasting.sizing import comparisons, plans, sensitivity
 from tempocast.service.forecasting.sizing.comparisons import Comparison
 from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
 from tempocast.service.forecasting.sizing.plans import Plan, PlanRequest
@@ -94,8 +94,10 @@ async def get_comparison(service: Service, comparison_id: Id, query: Annotated[W
 @router.get("/comparisons/{id}/plot", response_class=HTMLResponse)
 def plot_comparison(service: Service, comparison_id: Id) -> str:
     """Error against size with the Pareto front, as a page that needs no network."""
+    from tempocast.client import charts  # loads pandas, which the API starts without
+
     found = comparisons.get(service, comparison_id)
-    return leaderboard.plot(found.entries, found.basis)
+    return charts.as_html(charts.pareto_chart([dict(row) for row in found.entries], found.basis))
 
 
 @router.post("/comparisons/{id}/serve", status_code=202)

@@ -1,4 +1,4 @@
-"""What a comparison trains, and its results as a table and a plot. The server and the command line share both."""
+"""What a comparison trains, and its results as a table. The server and the command line share both."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -14,12 +14,6 @@ from tempocast.models.settings import BackboneName, ModelSettings
 from tempocast.models.sizing import memory
 from tempocast.models.sizing.defaults import DatasetStats
 from tempocast.service.ingest.schema import DatasetSchema
-
-AXES: dict[Basis, str] = {
-    "state": "State of one series (bytes)",
-    "memory": "Weights, one series' state and peak (bytes)",
-    "parameters": "Parameters",
-}
 
 
 class ComparisonSpec(BaseModel):
@@ -93,38 +87,3 @@ def table(
     for (row, _), is_on_front in zip(scored, comparison.pareto_front([point for _, point in scored]), strict=True):
         row.pareto = is_on_front
     return rows
-
-
-def plot(rows: Sequence[LeaderboardRow], basis: Basis) -> str:
-    """A page of error against size that holds all that it needs."""
-    from plotly import graph_objects  # slow to import
-
-    scored = sorted((row for row in rows if row.sql is not None), key=lambda row: row.used)
-    front = [row for row in scored if row.pareto]
-    figure = graph_objects.Figure()
-    figure.add_scatter(
-        name="Pareto front",
-        x=[row.used for row in front],
-        y=[row.sql for row in front],
-        line={"color": "grey", "dash": "dot", "shape": "hv"},
-        marker={"symbol": "circle-open", "size": 20},
-        hoverinfo="skip",
-    )
-    for architecture in dict.fromkeys(row.architecture for row in rows):
-        own = [row for row in scored if row.architecture == architecture]
-        figure.add_scatter(
-            name=architecture,
-            x=[row.used for row in own],
-            y=[row.sql for row in own],
-            error_y={"array": [row.sql_spread for row in own]},
-            text=[f"entry {row.entry}, {row.channels} channels" for row in own],
-            marker={"size": 9},
-        )
-    figure.update_traces(mode="lines+markers")
-    figure.update_layout(
-        template="plotly_white",
-        title="Error against size; bars show one standard deviation over seeds",
-        xaxis={"title": AXES[basis], "type": "log"},
-        yaxis={"title": "Scaled quantile loss on held-out rows"},
-    )
-    return str(figure.to_html(include_plotlyjs=True, config={"displaylogo": False, "showSendToCloud": False}))
