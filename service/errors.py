@@ -1,13 +1,18 @@
-"""Refusals. The message names the cause and the remedy; `facts` become members of the problem document."""
+"""The errors that the service reports to its users, and helpers for writing their messages."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-MOST_ERRORS = 10
+MAX_ERRORS = 10
 
 
 class ServiceError(Exception):
+    """A refused request. The message names the cause and the remedy.
+
+    `status` is the HTTP status, and `facts` become extra members of the RFC 9457 problem document.
+    """
+
     status = 422
 
     def __init__(self, message: str, **facts: object) -> None:
@@ -36,7 +41,7 @@ class UnavailableError(ServiceError):
 
 
 def quoted(names: Sequence[str], most: int = 12) -> str:
-    """Users' text for a message, bounded in length."""
+    """Names in quotes for an error message, cut short if they are many or long."""
     shown = ", ".join(f"'{name if len(name) <= 80 else name[:77] + '...'}'" for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
@@ -47,8 +52,8 @@ def cause(error: Exception) -> str:
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> list[dict[str, str]]:
-    """The first of pydantic's errors, each as a field and a sentence."""
-    return [_explain(error) for error in islice(errors, MOST_ERRORS)]
+    """The first few of pydantic's validation errors, each as a field and a sentence."""
+    return [_explain(error) for error in islice(errors, MAX_ERRORS)]
 
 
 def _explain(error: Mapping[str, Any]) -> dict[str, str]:

@@ -15,7 +15,6 @@ from starlette.requests import ClientDisconnect
 
 from tempocast.models.errors import ModelError
 from tempocast.service.errors import ServiceError, cause, explain
-from tempocast.service.ingest.errors import IngestError
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SECONDS = "5"
@@ -54,8 +53,6 @@ async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case ServiceError():
             return problem(error.status, str(error), error.facts)
-        case IngestError():
-            return problem(error.status, str(error), error.fields)
         case ModelError():
             return problem(422, str(error))
         case RequestValidationError():  # without the input, which may be huge or hold a NaN
@@ -81,7 +78,7 @@ async def _answer(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    refusals = [ServiceError, IngestError, ModelError, RequestValidationError, HTTPException, ClientDisconnect]
+    refusals = [ServiceError, ModelError, RequestValidationError, HTTPException, ClientDisconnect]
     conflicts = [database_errors.IntegrityError, database_errors.DataError]
     outages = [database_errors.OperationalError, database_errors.TimeoutError, OSError]
     for kind in (*refusals, *conflicts, *outages):

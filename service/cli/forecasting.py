@@ -27,7 +27,6 @@ from tempocast.service.forecasting.serving.results import ForecastBatch, Quantil
 from tempocast.service.forecasting.sizing import plans
 from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
 from tempocast.service.forecasting.sizing.plans import DataDescription
-from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.pipeline import read
 from tempocast.service.ingest.result import Upload
@@ -133,11 +132,11 @@ def _read(file: Path, options: ReadOptions, settings: ModelSettings) -> Upload:
 def _refusals() -> Iterator[None]:
     try:
         yield
-    except IngestError as error:
-        option = error.fields.get("option")
+    except ServiceError as error:
+        option = error.facts.get("option")
         flag = "known or --covariates" if option == "covariates" else str(option).replace("_", "-")
         fail(f"{error} The flag is --{flag}." if option else str(error))
-    except (ModelError, ServiceError, OSError) as error:
+    except (ModelError, OSError) as error:
         fail(str(error))
 
 

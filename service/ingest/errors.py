@@ -1,13 +1,13 @@
-from collections.abc import Sequence
-from typing import ClassVar
+"""The error for data that cannot be read, and the check of size limits."""
 
+from collections.abc import Sequence
+
+from tempocast.service.errors import ServiceError, TooLargeError
 from tempocast.service.ingest.options import Limits
 
 
-class IngestError(ValueError):
+class IngestError(ServiceError):
     """Data that cannot be read. The message names the cause, the place and the remedy."""
-
-    status: ClassVar[int] = 422
 
     def __init__(
         self,
@@ -19,13 +19,8 @@ class IngestError(ValueError):
         option: str | None = None,
         choices: Sequence[str] | None = None,
     ) -> None:
-        super().__init__(message)
-        given = {"line": line, "column": column, "value": value, "option": option, "choices": choices}
-        self.fields: dict[str, object] = {name: field for name, field in given.items() if field is not None}
-
-
-class TooLargeError(IngestError):
-    status = 413
+        facts = {"line": line, "column": column, "value": value, "option": option, "choices": choices}
+        super().__init__(message, **{name: fact for name, fact in facts.items() if fact is not None})
 
 
 def check_limit(count: int, limits: Limits, name: str, what: str) -> None:

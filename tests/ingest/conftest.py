@@ -4,8 +4,8 @@ import textwrap
 import numpy as np
 import pytest
 
+from tempocast.service.errors import ServiceError
 from tempocast.service.ingest import pipeline
-from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import Limits, ReadOptions
 
 
@@ -25,7 +25,7 @@ def read():
 @pytest.fixture
 def refusal(read):
     def refusal(content, *arguments, **options):
-        with pytest.raises(IngestError) as error:
+        with pytest.raises(ServiceError) as error:
             read(content, *arguments, **options)
         return error.value
 

@@ -73,7 +73,7 @@ def test_rows_that_do_not_fit_are_refused(refusal, shop, rows, words):
 
 def test_the_frequency_guessed_from_one_time_must_be_borne_out(read, refusal):
     schema = read("ds,y\n2024-01-01,1\n").schema
-    assert refusal("ds,y\n2024-02-01,1\n", schema).fields["option"] == "freq"
+    assert refusal("ds,y\n2024-02-01,1\n", schema).facts["option"] == "freq"
     schema = read("ds,y\n2024-01-02,1\n", schema).schema
     assert read("ds,y\n2024-02-01,1\n", schema).report.freq == "D"
 
@@ -94,12 +94,12 @@ def test_rows_of_another_shop_do_not_merge_into_the_first(read, refusal):
     assert read("store,date,y\n2,2024-01-02,5\n", one).ids == ["2"]
     assert read("date,y\n2024-01-03,5\n", one).ids == ["1"]
     items = read("store,item,date,y\n1,a,2024-01-01,1\n1,a,2024-01-02,2\n1,b,2024-01-01,1\n1,b,2024-01-02,1\n").schema
-    assert refusal("store,item,date,y\n2,a,2024-01-02,5\n", items).fields["column"] == "store"
+    assert refusal("store,item,date,y\n2,a,2024-01-02,5\n", items).facts["column"] == "store"
     area = read("Area,date,y\nNorth,2024-01-01,1\nNorth,2024-01-02,2\n").schema
-    assert refusal("Area,date,y\nSouth,2024-01-02,5\n", area).fields["value"] == "South"
+    assert refusal("Area,date,y\nSouth,2024-01-02,5\n", area).facts["value"] == "South"
     assert read("Area,date,y\nNord,2024-01-02,5\n", area, ignore="Area").ids == ["y"]
     none = read("date,y\n2024-01-01,1\n2024-01-02,2\n").schema
-    assert refusal("store,date,y\nB,2024-01-02,5\n", none).fields["column"] == "store"
+    assert refusal("store,date,y\nB,2024-01-02,5\n", none).facts["column"] == "store"
 
 
 def test_several_measures_come_in_one_stream(read, refusal):

@@ -134,7 +134,7 @@ def test_parquet_keeps_its_zone(read):
 
 def test_of_two_sheets_with_data_one_must_be_chosen(read, refusal):
     content = workbook(North=CELLS, South=[["day", "y"], *([datetime.date(2024, 1, day), day] for day in (1, 2, 3))])
-    assert refusal(content).fields == {"option": "sheet", "choices": ["North", "South"]}
+    assert refusal(content).facts == {"option": "sheet", "choices": ["North", "South"]}
     assert read(content, sheet="south").ids == read(content, sheet="2").ids == ["y"]
 
 

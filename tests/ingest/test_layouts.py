@@ -494,8 +494,8 @@ QUOTES = "Date,Open,High,Low,Close,Volume\n2024-01-02,1,3,1,2,1.5K\n2024-01-03,2
 )
 def test_several_candidates_for_the_target_are_offered(refusal, text):
     error = refusal(text)
-    assert error.fields["option"] == "target"
-    assert error.fields["choices"][-1] == text.split("\n")[0].split(",")[-1]
+    assert error.facts["option"] == "target"
+    assert error.facts["choices"][-1] == text.split("\n")[0].split(",")[-1]
 
 
 def test_the_other_numbers_become_covariates(read):
@@ -575,7 +575,7 @@ def test_a_bad_row_is_named_by_its_line(refusal, row, words, place):
     rows = [f"2024-01-{day},{day}" for day in range(10, 20)]
     error = refusal("\n".join(["Title", "", "date,sales", *rows[:place], row, *rows[place:], ""]))
     assert words in str(error)
-    assert error.fields["line"] == place + 4
+    assert error.facts["line"] == place + 4
 
 
 @pytest.mark.parametrize("edge", ["{bad}\n{good}", "{good}{bad}", "{good}\n{bad}\n"])
@@ -598,7 +598,7 @@ def test_a_file_with_the_canonical_names_keeps_its_covariates(read):
 
 def test_a_bad_cell_of_a_period_column_is_named_by_that_column(refusal):
     error = refusal("geo,2020,2021,2022\nAT,1,2,3\nBE,4,five,6\n")
-    assert error.fields == {"line": 3, "column": "2021", "value": "five"}
+    assert error.facts == {"line": 3, "column": "2021", "value": "five"}
 
 
 def test_a_store_stays_the_id_while_it_is_alone_in_its_region(read):

@@ -54,11 +54,11 @@ def test_other_marks_for_missing_can_be_named(read, column):
 )
 def test_what_is_not_a_number_is_refused(refusal, column, cell):
     error = refusal(column(["1.5", "2.5", cell, "4.5"]))
-    assert error.fields | {"line": 4, "column": "y", "value": cell} == error.fields
+    assert error.facts | {"line": 4, "column": "y", "value": cell} == error.facts
 
 
 def test_two_decimal_marks_in_one_column_are_refused(refusal, column):
-    assert refusal(column(["1.5", "2.5", "3,5"])).fields["value"] == "3,5"
+    assert refusal(column(["1.5", "2.5", "3,5"])).facts["value"] == "3,5"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_two_decimal_marks_in_one_column_are_refused(refusal, column):
     [(["1.234", "2.345"], ";"), (["1,234", "2,345"], "\t"), (["987", "1.023", "1.110", "1.204"], ",")],
 )
 def test_three_digits_after_a_mark_need_the_option(read, refusal, column, cells, separator):
-    assert refusal(column(cells, separator)).fields["option"] == "decimal"
+    assert refusal(column(cells, separator)).facts["option"] == "decimal"
     either = [read(column(cells, separator), decimal=mark).cells[-1, 0] for mark in ("point", "comma")]
     assert max(either) == pytest.approx(1000 * min(either))
 
@@ -81,4 +81,4 @@ def test_another_column_settles_the_decimal_mark(read):
 def test_a_long_column_is_read_in_blocks_that_keep_their_rows(read, refusal):
     rows = "".join(f"{1704067200 + second};{second},5 €\n" for second in range(70_000))
     assert read(f"time;sales\n{rows}").cells[:, 0].tolist() == [second + 0.5 for second in range(70_000)]
-    assert refusal(f"time;sales\n{rows}1704137200;lots\n").fields["line"] == 70_002
+    assert refusal(f"time;sales\n{rows}1704137200;lots\n").facts["line"] == 70_002

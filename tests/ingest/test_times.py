@@ -94,14 +94,14 @@ def test_times_give_their_own_calendar(read, summary, times, freq, first):
 
 def test_a_date_that_nothing_settles_is_refused_with_the_choices(read, refusal):
     text = table(["03/04/2024", "04/04/2024", "05/04/2024"])
-    assert refusal(text).fields["choices"] == ["dmy", "mdy"]
+    assert refusal(text).facts["choices"] == ["dmy", "mdy"]
     assert [read(text, date_order=order).report.freq for order in ("dmy", "mdy")] == ["D", "MS"]
 
 
 def test_one_mistyped_date_does_not_flip_the_order(refusal):
     times = [f"{month:02}/01/{year}" for year in (2021, 2022) for month in range(1, 13)]
     times[5] = "16/01/2021"
-    assert refusal(table(times)).fields["value"] == "16/01/2021"
+    assert refusal(table(times)).facts["value"] == "16/01/2021"
 
 
 def test_days_without_a_year_are_not_taken_for_months(refusal):
@@ -128,7 +128,7 @@ def test_a_repeated_hour_without_a_zone_asks_for_one(refusal):
 
 def test_a_time_that_the_clocks_skipped_is_refused(refusal):
     error = refusal(table([f"2024-03-31 0{hour}:00" for hour in (1, 2, 3)]), timezone="Europe/Berlin")
-    assert error.fields["value"] == "2024-03-31 02:00"
+    assert error.facts["value"] == "2024-03-31 02:00"
 
 
 def test_instants_are_given_a_local_clock(read):
@@ -138,7 +138,7 @@ def test_instants_are_given_a_local_clock(read):
 
 def test_a_stray_time_is_named(refusal):
     times = [f"2024-01-05 {hour}:00" for hour in range(10, 20)] + ["2024-01-05 19:20"]
-    assert refusal(table(times)).fields["value"] == "2024-01-05 19:20"
+    assert refusal(table(times)).facts["value"] == "2024-01-05 19:20"
 
 
 @pytest.mark.parametrize(
@@ -172,4 +172,4 @@ def test_only_an_exact_frequency_moves_the_day(read, freq, first):
 
 @pytest.mark.parametrize("option", [{"freq": "often"}, {"timezone": "../etc"}, {"time": "when"}, {"encoding": "zip"}])
 def test_a_bad_option_is_named(refusal, option):
-    assert refusal("daté,y\n2024-01-01,1\n2024-01-02,2\n", **option).fields["option"] == next(iter(option))
+    assert refusal("daté,y\n2024-01-01,1\n2024-01-02,2\n", **option).facts["option"] == next(iter(option))

@@ -19,7 +19,6 @@ from tempocast.service.forecasting.serving import predict
 from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult
 from tempocast.service.forecasting.serving.predictor import Predictor
 from tempocast.service.forecasting.serving.results import ForecastBatch, latest, replay
-from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.pipeline import read_json
 from tempocast.service.store import catalog
@@ -71,8 +70,8 @@ def _read(
     schema = loaders.schema(stream.dataset).model_copy(update={"covered": None, "unfinished": None})
     try:
         upload = read_json(rows, ReadOptions(), context.settings.limits, schema)
-    except IngestError as error:
-        raise ServiceError(f"In `{part}`: {error}", **error.fields) from error
+    except ServiceError as error:
+        raise ServiceError(f"In `{part}`: {error}", **error.facts) from error
     given = {name: diff.finished(series, upload.schema) for name, series, _ in upload}
     adopted = {name: stream.forecaster.adopt(series, upload.schema.columns) for name, series in given.items()}
     return adopted, {name: series.origin for name, series in given.items()}

@@ -54,8 +54,6 @@ def unpacked(payload: Payload, context: Context) -> Payload:
             archive = zipfile.ZipFile(opened(payload))
             if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
                 payload = spooled(chunks(archive.open(_largest_member(archive, context))), context)
-    except IngestError:
-        raise
     except DAMAGE as error:
         raise IngestError(f"The compressed file is damaged, cut short or locked ({error}). Send it again.") from error
     return payload

@@ -26,8 +26,6 @@ def read_workbook(payload: Payload, context: Context) -> Sheet:
                 return _sheet(book, name, context)
             shown = [sheet for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             sheets = [_sheet(book, sheet.name, context) for sheet in shown if sheet.typ == SheetTypeEnum.WorkSheet]
-    except IngestError:
-        raise
     except (CalamineError, *DAMAGE) as error:
         raise IngestError(f"The workbook cannot be opened ({error}). Save it again, without a password.") from error
     likely = sheets if len(sheets) == 1 else [sheet for sheet in sheets if holds_series(sheet)]
