@@ -107,11 +107,15 @@ class Server:
         self.log.write_text("")
         self.processes = [cluster.fork(["serve", "--port", "0", "--workers", "0"], self.environment, self.log)]
         self._connect(self.processes[0].is_alive)
+        self.add_workers(workers)
+        return self.api
+
+    def add_workers(self, workers):
+        ready = self.log.read_text().count(" is ready") + workers
         self.processes += [
             cluster.fork(["worker"], self.environment, self.log, brief=self.brief) for _ in range(workers)
         ]
-        eventually(lambda: self.log.read_text().count(" is ready") == workers)  # and handles signals
-        return self.api
+        eventually(lambda: self.log.read_text().count(" is ready") == ready)  # and handles signals
 
     def _connect(self, is_alive):
         eventually(lambda: "Serving" in self.log.read_text() or not is_alive())
@@ -191,7 +195,7 @@ SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
 # named here: those are about what a model has learned.
 ON_BOTH = {
     *("access", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
-    *("jobs", "leases", "models", "operations", "judging", "retraining"),
+    *("jobs", "leases", "models", "operations", "judging", "retraining", "upgrade"),
 }
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
