@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from tempocast.service.store.schema import metadata
+from tempocast.service.store.tables import metadata
 
 # The metadata lends its naming convention to constraints and indexes.
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)

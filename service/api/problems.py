@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from tempocast.models.errors import ModelError
 from tempocast.service.errors import ServiceError, cause, explain
+from tempocast.service.forecasting.hints import with_hint
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SECONDS = "5"
@@ -52,7 +53,7 @@ def problem(
 async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case ServiceError():
-            return problem(error.status, str(error), error.facts)
+            return problem(error.status, with_hint(error), error.facts)
         case ModelError():
             return problem(422, str(error))
         case RequestValidationError():  # without the input, which may be huge or hold a NaN

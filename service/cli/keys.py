@@ -2,12 +2,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tempocast.service.cli.options import Data, fail, load_settings
 from tempocast.service.errors import ServiceError
+from tempocast.service.store.rows import KeyScope
 
 if TYPE_CHECKING:
     from tempocast.service.forecasting.context import Context
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="Who or what has the key, such as nightly-import.")]
-Scope = Annotated[Literal["read", "write", "admin"], typer.Option(help="Each includes those before it.")]
+Scope = Annotated[KeyScope, typer.Option(help="Each includes those before it.")]
 
 
 @contextmanager

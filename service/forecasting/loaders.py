@@ -24,7 +24,7 @@ _parse_schema = lru_cache(maxsize=256)(DatasetSchema.model_validate_json)
 
 
 def schema(dataset: DatasetRow) -> DatasetSchema:
-    return _parse_schema(dataset.layout)
+    return _parse_schema(dataset.schema_json)
 
 
 def rows(connection: Connection, dataset: DatasetRow, spans: list[Span]) -> list[Series]:

@@ -9,8 +9,7 @@ from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from tempocast.models.data.calendar import Calendar
-from tempocast.service.store import database
-from tempocast.service.store.database import Query, Record
+from tempocast.service.store.query import Query, R
 
 T = TypeVar("T")
 Frequency = Annotated[str, AfterValidator(lambda text: Calendar(text).freq)]
@@ -47,6 +46,6 @@ def _column(values: list[object]) -> pa.Array:
     return pa.array([each if isinstance(each, str | None) else to_json(each).decode() for each in values], pa.string())
 
 
-def page(connection: Connection, query: Query, paging: Paging, view: Callable[[Record], T]) -> Page[T]:
-    records, total = database.page(connection, query, limit=paging.limit, offset=paging.offset)
-    return Page(items=[view(record) for record in records], total=total, limit=paging.limit, offset=paging.offset)
+def page(connection: Connection, query: Query[R], paging: Paging, view: Callable[[R], T]) -> Page[T]:
+    items = [view(row) for row in query.limit(paging.limit, offset=paging.offset).all(connection)]
+    return Page(items=items, total=query.count(connection), limit=paging.limit, offset=paging.offset)

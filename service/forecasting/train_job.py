@@ -71,6 +71,7 @@ def run(context: Context, lease: Lease) -> None:
 
 def _incumbent(context: Context, connection: Connection, job: JobRow, dataset: DatasetRow) -> "Forecaster | None":
     """The serving version, if it can forecast from these rows."""
+    assert job.model is not None  # only a trial has none
     model = models.get(connection, job.model)
     version = versions.find(connection, model, model.serving)
     if version is None or version.dataset_id != dataset.id:

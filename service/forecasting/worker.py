@@ -19,6 +19,7 @@ from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting import train_job
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.evaluation import backtests
+from tempocast.service.forecasting.hints import with_hint
 from tempocast.service.forecasting.jobs.leases import Lease, StoppedError
 from tempocast.service.forecasting.serving.forecast_log import catch_up, prune
 from tempocast.service.forecasting.sizing import comparisons
@@ -74,7 +75,7 @@ def _attempt(context: Context, lease: Lease) -> str:
             jobs.release(connection, job)
         return "stopped"
     except (ModelError, ServiceError) as error:
-        message = str(error)
+        message = with_hint(error)
     except OperationalError as error:
         message = f"The database failed: {error.orig}"
         if job.attempts < context.settings.max_attempts:
@@ -92,7 +93,7 @@ def recover(context: Context) -> bool:
     gpu = has_gpu()
     with context.database.write() as connection:
         jobs.recover_expired(connection, max_attempts=context.settings.max_attempts)
-        return jobs.any_claimable(connection, gpu=gpu) or bool(forecast_log.behind(connection))
+        return jobs.any_claimable(connection, gpu=gpu) or bool(forecast_log.backlog(connection))
 
 
 def tidy(context: Context) -> bool:
@@ -102,6 +103,6 @@ def tidy(context: Context) -> bool:
         workers.check_in(connection, f"{os.getpid()}@{socket.gethostname()}", has_gpu=gpu)
         versions.remove_abandoned(connection)
         jobs.prune(connection, older_than=KEEP_SECONDS)
-        datasets.prune_receipts(connection, older_than=KEEP_SECONDS)
+        datasets.prune_idempotency_keys(connection, older_than=KEEP_SECONDS)
         has_more = generations.collect_some(connection)
     return prune(context) or has_more

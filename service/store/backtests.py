@@ -1,32 +1,34 @@
-"""A backtest's tallies and forecasts, series by series."""
+"""A backtest's error sums and forecasts, series by series."""
 
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, select
 
-from tempocast.service.store.database import Record, upsert
-from tempocast.service.store.job_tables import backtested, jobs
-from tempocast.service.store.rows import JobRow
+from tempocast.service.store.database import upsert
+from tempocast.service.store.query import Query
+from tempocast.service.store.rows import BacktestForecastRow, BacktestSumsRow, JobRow
+from tempocast.service.store.tables import backtest_series, jobs
 
 
 def put(connection: Connection, job: JobRow, series: Sequence[tuple[int, str, bytes, bytes]]) -> None:
     rows = [(job.id, number, job.model_id, *rest) for number, *rest in series]
-    upsert(connection, backtested, ("job_id", "number", "model_id", "name", "tallies", "cells"), rows)
+    upsert(connection, backtest_series, ("job_id", "number", "model_id", "name", "error_sums", "cells"), rows)
 
 
-def tallies(connection: Connection, job_id: int) -> Sequence[Record]:
-    query = select(backtested.c.number, backtested.c.name, backtested.c.tallies).where(backtested.c.job_id == job_id)
-    return connection.execute(query.order_by(backtested.c.number)).all()
+def error_sums(connection: Connection, job_id: int) -> list[BacktestSumsRow]:
+    query = Query.of(BacktestSumsRow, backtest_series).where(backtest_series.c.job_id == job_id)
+    return query.order_by(backtest_series.c.number).all(connection)
 
 
-def cells(connection: Connection, job_id: int, numbers: Sequence[int]) -> Sequence[Record]:
-    wanted = (backtested.c.job_id == job_id) & backtested.c.number.in_(numbers)
-    query = select(backtested.c.name, backtested.c.cells).where(wanted).order_by(backtested.c.number)
-    return connection.execute(query).all()
+def cells(connection: Connection, job_id: int, numbers: Sequence[int]) -> list[BacktestForecastRow]:
+    wanted = (backtest_series.c.job_id == job_id) & backtest_series.c.number.in_(numbers)
+    return (
+        Query.of(BacktestForecastRow, backtest_series).where(wanted).order_by(backtest_series.c.number).all(connection)
+    )
 
 
 def clear(connection: Connection, job_id: int) -> None:
-    connection.execute(delete(backtested).where(backtested.c.job_id == job_id))
+    connection.execute(delete(backtest_series).where(backtest_series.c.job_id == job_id))
 
 
 def prune(connection: Connection, model_id: int, *, keep: int) -> None:

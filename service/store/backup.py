@@ -2,17 +2,15 @@
 
 from sqlalchemy import JSON, Connection, Table, Text, cast, column, exists, insert, select, table, text
 
-from tempocast.service.store.all_tables import metadata
-from tempocast.service.store.job_tables import issue_marks, workers
-from tempocast.service.store.tables import datasets, forecasts, series, versions
+from tempocast.service.store.tables import datasets, forecast_cache, log_watermarks, metadata, series, versions, workers
 
 ROWS_AT_ONCE = 100  # one can hold a version's weights
 
 _KEPT = [each for each in metadata.sorted_tables if each is not workers]  # which says only who is running now
 _COUNTED = [each for each in _KEPT if each.kwargs.get("sqlite_autoincrement")]
 # These are compared with one another, so they move together.
-_REVISIONS = {each.c.revision for each in (datasets, series, forecasts)}
-_REVISIONS |= {each.c.dataset_revision for each in (versions, issue_marks)}
+_REVISIONS = {each.c.revision for each in (datasets, series, forecast_cache)}
+_REVISIONS |= {each.c.dataset_revision for each in (versions, log_watermarks)}
 
 
 def filled_tables(connection: Connection) -> list[str]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, func, select, update
 
 from tempocast.service.batching import batches
-from tempocast.service.store.database import Query, upsert
+from tempocast.service.store.database import upsert
+from tempocast.service.store.query import Query
 from tempocast.service.store.tables import series
 
 
@@ -28,7 +29,7 @@ class Totals(NamedTuple):
 
 
 _in_generation = series.c.generation_id == bindparam("generation_id")
-_entries = select(*(series.c[field] for field in SeriesEntry._fields)).where(_in_generation)
+_entries = Query.of(SeriesEntry, series).where(_in_generation)
 _all = _entries.order_by(series.c.number)
 _named = _entries.where(series.c.name.in_(bindparam("names", expanding=True)))
 _totals = select(
@@ -39,35 +40,36 @@ _totals = select(
 
 
 def entries(connection: Connection, generation_id: int) -> list[SeriesEntry]:
-    return [SeriesEntry(*row) for row in connection.execute(_all, {"generation_id": generation_id}).all()]
+    return _all.all(connection, {"generation_id": generation_id})
 
 
 def named(connection: Connection, generation_id: int, names: Sequence[str]) -> dict[str, SeriesEntry]:
-    found = (connection.execute(_named, {"generation_id": generation_id, "names": some}) for some in batches(names))
-    return {row.name: SeriesEntry(*row) for rows in found for row in rows.all()}
+    found = (_named.all(connection, {"generation_id": generation_id, "names": some}) for some in batches(names))
+    return {entry.name: entry for some in found for entry in some}
 
 
 def changed(connection: Connection, generation_id: int, *, since: int) -> list[SeriesEntry]:
-    query = _all.where(series.c.revision > since)
-    return [SeriesEntry(*row) for row in connection.execute(query, {"generation_id": generation_id}).all()]
+    return _all.where(series.c.revision > since).all(connection, {"generation_id": generation_id})
 
 
 def source_ids(connection: Connection, generation_id: int, numbers: Sequence[int]) -> dict[int, str | None]:
     query = select(series.c.number, series.c.source_ids).where(series.c.generation_id == generation_id)
     found = (connection.execute(query.where(series.c.number.in_(some))) for some in batches(numbers))
-    return {row.number: row.source_ids for rows in found for row in rows.all()}
+    return {number: text for rows in found for number, text in rows.all()}
 
 
 def longest_first(connection: Connection, generation_id: int) -> Iterator[tuple[SeriesEntry, int]]:
     """The series that have a value, each with the number of its rows up to the last one."""
     rows = series.c.origin + 1 - series.c.start
-    query = _entries.add_columns(rows).where(series.c.origin.is_not(None)).order_by(rows.desc(), series.c.points.desc())
-    for *entry, count in connection.execute(query, {"generation_id": generation_id}).all():
+    longest = _entries.where(series.c.origin.is_not(None)).order_by(rows.desc(), series.c.points.desc())
+    for *entry, count in connection.execute(
+        longest.statement.add_columns(rows), {"generation_id": generation_id}
+    ).all():
         yield SeriesEntry(*entry), count
 
 
-def listing(generation_id: int, search: str | None) -> Query:
-    query = _all.params(generation_id=generation_id)
+def listing(generation_id: int, search: str | None) -> Query[SeriesEntry]:
+    query = Query(SeriesEntry, _all.statement.params(generation_id=generation_id))
     return query.where(series.c.name.icontains(search, autoescape=True)) if search else query
 
 

@@ -1,9 +1,8 @@
 """Connections and transactions, and all that differs between SQLite and PostgreSQL."""
 
-import asyncio
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
@@ -13,8 +12,6 @@ from sqlalchemy import (
     Connection,
     Dialect,
     Double,
-    Row,
-    Select,
     Table,
     create_engine,
     event,
@@ -28,10 +25,6 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
-
-Record = Row[*tuple[Any, ...]]
-Query = Select[*tuple[Any, ...]]
-Found = tuple[Any, ...] | None
 
 BUSY_SECONDS = 120
 MIGRATION_LOCK = 0x7E3C0CA57
@@ -141,45 +134,6 @@ class Database:
             migrate.upgrade(connection)
 
 
-class Probe:
-    """A one-row query for the hottest path. On SQLite it takes microseconds and never waits."""
-
-    def __init__(self, database: Database, query: Query) -> None:
-        compiled = query.compile(database.engine)
-        self._sql, self._parameters = str(compiled), compiled.positiontup or []
-        self._direct = database.engine.raw_connection() if database.embedded else None
-        self._engine = create_engine(database.engine.url, isolation_level="AUTOCOMMIT", hide_parameters=True)
-        self._waiting: dict[tuple[object, ...], asyncio.Task[Found]] = {}
-        self._turn = asyncio.Lock()
-
-    async def ask(self, **values: object) -> Found:
-        """Callers that wait together share a query. It starts after the last has asked, so none gets an old answer."""
-        ordered = tuple(values[name] for name in self._parameters)
-        if self._direct:
-            return self._fetch(ordered)
-        if ordered not in self._waiting:
-            self._waiting[ordered] = asyncio.create_task(self._in_turn(ordered))
-        return await asyncio.shield(self._waiting[ordered])
-
-    async def _in_turn(self, ordered: tuple[object, ...]) -> Found:
-        async with self._turn:
-            del self._waiting[ordered]
-            try:
-                return await asyncio.to_thread(self._fetch, ordered)
-            except OperationalError as error:
-                if not error.connection_invalidated:
-                    raise
-                return await asyncio.to_thread(self._fetch, ordered)  # cheaper than a ping before every query
-
-    def _fetch(self, ordered: tuple[object, ...]) -> Found:
-        if self._direct:
-            rows = self._direct.cursor().execute(self._sql, ordered).fetchall()
-        else:
-            with self._engine.connect() as connection:
-                rows = connection.exec_driver_sql(self._sql, ordered).all()
-        return tuple(rows[0]) if rows else None
-
-
 @cache
 def _upsert_sql(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> str:
     statement = sqlite.insert(table) if dialect.name == "sqlite" else postgresql.insert(table)
@@ -195,8 +149,3 @@ def upsert(connection: Connection, table: Table, columns: tuple[str, ...], rows:
     """Rows go to the driver as they are, since SQLAlchemy takes longer to bind one than SQLite to store it."""
     if rows:
         connection.exec_driver_sql(_upsert_sql(connection.dialect, table, columns), rows)
-
-
-def page(connection: Connection, query: Query, *, limit: int, offset: int) -> tuple[Sequence[Record], int]:
-    total = connection.execute(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one()
-    return connection.execute(query.limit(limit).offset(offset)).all(), total

@@ -7,12 +7,12 @@ from sqlalchemy import Connection, bindparam, delete, select
 from tempocast.service.batching import batches
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.database import upsert
-from tempocast.service.store.tables import forecasts, versions
+from tempocast.service.store.tables import forecast_cache, versions
 
-_read = select(forecasts.c.number, forecasts.c.revision, forecasts.c.cells).where(
-    forecasts.c.version_id == bindparam("version_id"),
-    forecasts.c.generation_id == bindparam("generation_id"),
-    forecasts.c.number.in_(bindparam("numbers", expanding=True)),
+_read = select(forecast_cache.c.number, forecast_cache.c.revision, forecast_cache.c.cells).where(
+    forecast_cache.c.version_id == bindparam("version_id"),
+    forecast_cache.c.generation_id == bindparam("generation_id"),
+    forecast_cache.c.number.in_(bindparam("numbers", expanding=True)),
 )
 
 
@@ -32,8 +32,8 @@ def put(connection: Connection, version_id: int, generation_id: int, made: Seque
     """Does nothing if the version has been deleted."""
     if connection.scalar(select(versions.c.id).where(versions.c.id == version_id).with_for_update(key_share=True)):
         rows = [(version_id, entry.number, generation_id, entry.revision, cells) for entry, cells in made]
-        upsert(connection, forecasts, ("version_id", "number", "generation_id", "revision", "cells"), rows)
+        upsert(connection, forecast_cache, ("version_id", "number", "generation_id", "revision", "cells"), rows)
 
 
 def remove(connection: Connection, version_id: int) -> None:
-    connection.execute(delete(forecasts).where(forecasts.c.version_id == version_id))
+    connection.execute(delete(forecast_cache).where(forecast_cache.c.version_id == version_id))

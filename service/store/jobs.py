@@ -2,15 +2,16 @@
 
 import secrets
 
-from sqlalchemy import ColumnElement, Connection, and_, case, delete, exists, func, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, Select, and_, case, delete, exists, func, insert, select, true, update
 
-from tempocast.service.errors import NotFoundError
 from tempocast.service.store import workers
-from tempocast.service.store.database import Now, Query, Record
-from tempocast.service.store.job_tables import jobs
-from tempocast.service.store.rows import JobRow
+from tempocast.service.store.database import Now
+from tempocast.service.store.errors import MissingRowError
+from tempocast.service.store.query import Query
+from tempocast.service.store.rows import JobRow, JobStatus
+from tempocast.service.store.tables import jobs
 
-ACTIVE = ("queued", "running")
+ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 
 _earlier = jobs.alias()
 _is_training = jobs.c.kind == "train"
@@ -22,46 +23,50 @@ _is_behind = _is_training & exists().where(
     _earlier.c.status.in_(ACTIVE),
 )
 _lacks_gpu = jobs.c.needs_gpu & ~workers.WITH_GPU.exists()
-_waiting_for = case(
+WAITING_FOR = case(
     (jobs.c.status != "queued", None),
     (_lacks_gpu, "a worker with a GPU"),
     (_is_behind, "an earlier training"),
     (workers.ALIVE.exists(), "a free worker"),
     else_="a worker to start",
 )
-_jobs = select(*(column for column in jobs.c if column is not jobs.c.result), _waiting_for.label("waiting_for"))
+_jobs = Query.of(JobRow, jobs, waiting_for=WAITING_FOR)
 _unheld = {"lease": None, "held_until": None}
 
-WITH_RESULTS = _jobs.add_columns(jobs.c.result).order_by(jobs.c.id)
 
-
-def add(connection: Connection, **row: object) -> Record:
+def add(connection: Connection, **row: object) -> JobRow:
     return get(connection, connection.execute(insert(jobs).values(row).returning(jobs.c.id)).scalar_one())
 
 
-def get(connection: Connection, job_id: int) -> Record:
-    job = connection.execute(WITH_RESULTS.where(jobs.c.id == job_id)).first()
+def get(connection: Connection, job_id: int) -> JobRow:
+    job = _jobs.where(jobs.c.id == job_id).first(connection)
     if job is None:
-        raise NotFoundError(f"There is no job {job_id}. GET /v1/jobs lists them.")
+        raise MissingRowError("job", job_id)
     return job
 
 
-def listing(**filters: object) -> Query:
+def result(connection: Connection, job_id: int) -> str | None:
+    """The JSON that a backtest or a trial left when it succeeded."""
+    found: str | None = connection.scalar(select(jobs.c.result).where(jobs.c.id == job_id))
+    return found
+
+
+def listing(**filters: object) -> Query[JobRow]:
     """Newest first. A filter names a column, and None lets every value through."""
     wanted = (jobs.c[name] == value for name, value in filters.items() if value is not None)
     return _jobs.where(*wanted).order_by(jobs.c.id.desc())
 
 
-def latest(connection: Connection, model_id: int) -> Record | None:
+def latest(connection: Connection, model_id: int) -> JobRow | None:
     """The model's latest training."""
-    return connection.execute(listing(model_id=model_id, kind="train").limit(1)).first()
+    return listing(model_id=model_id, kind="train").limit(1).first(connection)
 
 
 def count_queued(connection: Connection) -> int:
     return connection.execute(select(func.count()).where(jobs.c.status == "queued")).scalar_one()
 
 
-def _next(*, gpu: bool) -> Query:
+def _next(*, gpu: bool) -> Select[int]:
     """A comparison's many trials come last, and a worker with a GPU first takes what no other can."""
     ready = select(jobs.c.id).where(jobs.c.status == "queued", ~_is_behind, true() if gpu else ~jobs.c.needs_gpu)
     return ready.order_by(jobs.c.kind == "trial", ~jobs.c.needs_gpu, jobs.c.id).limit(1)
@@ -71,13 +76,14 @@ def any_claimable(connection: Connection, *, gpu: bool = False) -> bool:
     return connection.scalar(_next(gpu=gpu)) is not None
 
 
-def claim(connection: Connection, *, seconds: float, gpu: bool = False) -> Record | None:
+def claim(connection: Connection, *, seconds: float, gpu: bool = False) -> JobRow | None:
     job_id = connection.scalar(_next(gpu=gpu).with_for_update(skip_locked=True, of=jobs))
     if job_id is None:
         return None
     changes = {"status": "running", "attempts": jobs.c.attempts + 1, "started_at": Now()}
     lease = {"lease": secrets.token_hex(16), "held_until": Now() + seconds}
-    return connection.execute(update(jobs).where(jobs.c.id == job_id).values(changes | lease).returning(jobs)).one()
+    _change(connection, jobs.c.id == job_id, **changes, **lease)
+    return get(connection, job_id)
 
 
 def _held(job: JobRow) -> ColumnElement[bool]:

@@ -1,35 +1,37 @@
-from collections.abc import Sequence
+"""Queries on models: their settings, and which version each serves."""
+
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from tempocast.service.errors import NotFoundError
-from tempocast.service.store.database import Record
+from tempocast.service.store.errors import MissingRowError
+from tempocast.service.store.query import Query
+from tempocast.service.store.rows import ModelRow
 from tempocast.service.store.tables import IS_SERVING, datasets, models, versions
 
-_models = select(models, datasets.c.name.label("dataset")).join_from(models, datasets)
+_models = Query.of(ModelRow, models, models.join(datasets), dataset=datasets.c.name)
 _by_name = _models.where(models.c.name == bindparam("name"))
 
 LISTING = _models.order_by(models.c.name)
 
 
-def find(connection: Connection, name: str, *, lock: bool = False) -> Record | None:
+def find(connection: Connection, name: str, *, lock: bool = False) -> ModelRow | None:
     if lock:  # apart from the join, which would lose a row whose dataset changed during the wait
         connection.execute(select(models.c.id).where(models.c.name == name).with_for_update(key_share=True))
-    return connection.execute(_by_name, {"name": name}).first()
+    return _by_name.first(connection, {"name": name})
 
 
-def get(connection: Connection, name: str, *, lock: bool = False) -> Record:
+def get(connection: Connection, name: str, *, lock: bool = False) -> ModelRow:
     model = find(connection, name, lock=lock)
     if model is None:
-        raise NotFoundError(f"There is no model {name!r}. PUT /v1/models/{name} makes one; GET /v1/models lists them.")
+        raise MissingRowError("model", name)
     return model
 
 
-def using(connection: Connection, dataset_id: int) -> Sequence[Record]:
+def using(connection: Connection, dataset_id: int) -> list[ModelRow]:
     """The models that train on a dataset, or still serve from it."""
     serves = select(versions.c.id).where(IS_SERVING, versions.c.dataset_id == dataset_id).exists()
-    return connection.execute(LISTING.where((models.c.dataset_id == dataset_id) | serves)).all()
+    return LISTING.where((models.c.dataset_id == dataset_id) | serves).all(connection)
 
 
 def add(connection: Connection, name: str, *, dataset_id: int, settings: dict[str, Any]) -> None:

@@ -2,34 +2,32 @@
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from tempocast.service.store.database import Query, Record
-from tempocast.service.store.job_tables import jobs
-from tempocast.service.store.rows import JobRow
-from tempocast.service.store.tables import runs
+from tempocast.service.store.query import Query
+from tempocast.service.store.rows import JobRow, RunRow
+from tempocast.service.store.tables import jobs, runs
 
 KEEP = 100
 
-_runs = select(
-    runs.c.id,
-    runs.c.job_id.label("job"),
-    func.coalesce(runs.c.outcome, jobs.c.status, "failed").label("outcome"),
-    func.coalesce(runs.c.reason, jobs.c.error).label("reason"),
-    runs.c.version,
-    runs.c.verdict,
-    runs.c.created_at,
-).outerjoin_from(runs, jobs, jobs.c.id == runs.c.job_id)
+_runs = Query.of(
+    RunRow,
+    runs,
+    runs.outerjoin(jobs, jobs.c.id == runs.c.job_id),
+    job=runs.c.job_id,
+    outcome=func.coalesce(runs.c.outcome, jobs.c.status, "failed"),
+    reason=func.coalesce(runs.c.reason, jobs.c.error),
+)
 
 
-def listing(model_id: int) -> Query:
+def listing(model_id: int) -> Query[RunRow]:
     return _runs.where(runs.c.model_id == model_id).order_by(runs.c.id.desc())
 
 
-def latest(connection: Connection, model_id: int) -> Record | None:
-    return connection.execute(listing(model_id).limit(1)).first()
+def latest(connection: Connection, model_id: int) -> RunRow | None:
+    return listing(model_id).limit(1).first(connection)
 
 
-def of_job(connection: Connection, job_id: int) -> Record | None:
-    return connection.execute(_runs.where(runs.c.job_id == job_id)).first()
+def of_job(connection: Connection, job_id: int) -> RunRow | None:
+    return _runs.where(runs.c.job_id == job_id).first(connection)
 
 
 def add(connection: Connection, model_id: int, **values: object) -> None:

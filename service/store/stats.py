@@ -2,11 +2,12 @@
 
 from sqlalchemy import Connection, func, select
 
-from tempocast.service.store.database import Now, Query
-from tempocast.service.store.job_tables import jobs
-from tempocast.service.store.tables import datasets, models, schedules, versions
+from tempocast.service.store.database import Now
+from tempocast.service.store.query import Statement
+from tempocast.service.store.rows import JobStatus
+from tempocast.service.store.tables import datasets, jobs, models, schedules, versions
 
-_FIGURES: dict[str, tuple[str, Query]] = {
+_FIGURES: dict[str, tuple[str, Statement]] = {
     "datasets": ("Datasets.", select(func.count()).select_from(datasets)),
     "series": ("Series in all datasets.", select(func.sum(datasets.c.series))),
     "models": ("Models.", select(func.count()).select_from(models)),
@@ -26,5 +27,5 @@ def figures(connection: Connection) -> dict[str, tuple[str, float]]:
     return {name: (meaning, connection.scalar(query) or 0) for name, (meaning, query) in _FIGURES.items()}
 
 
-def jobs_by_status(connection: Connection) -> dict[str, int]:
+def jobs_by_status(connection: Connection) -> dict[JobStatus, int]:
     return {row[0]: row[1] for row in connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status))}

@@ -4,41 +4,35 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
-from tempocast.service.errors import NotFoundError
-from tempocast.service.store.database import Query, Record
-from tempocast.service.store.job_tables import jobs
+from tempocast.service.store.errors import MissingRowError
+from tempocast.service.store.query import Query
 from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, VersionRow
-from tempocast.service.store.tables import IS_SERVING, artifacts, datasets, models, versions
+from tempocast.service.store.tables import IS_SERVING, artifacts, datasets, jobs, models, versions
 
-_pinned = IS_SERVING & models.c.unpinned.is_not(None)
-_versions = (
-    select(versions, datasets.c.name.label("dataset"), IS_SERVING.label("serving"), _pinned.label("pinned"))
-    .join_from(versions, datasets)
-    .join(models, models.c.id == versions.c.model_id)
-)
+_pinned = IS_SERVING & models.c.pending_version.is_not(None)
+_joined = versions.join(datasets).join(models, models.c.id == versions.c.model_id)
+_versions = Query.of(VersionRow, versions, _joined, dataset=datasets.c.name, serving=IS_SERVING, pinned=_pinned)
 _by_number = _versions.where(versions.c.model_id == bindparam("model_id"), versions.c.number == bindparam("number"))
 
 
-def find(connection: Connection, model: ModelRow, number: int | None) -> Record | None:
-    return connection.execute(_by_number, {"model_id": model.id, "number": number}).first()
+def find(connection: Connection, model: ModelRow, number: int | None) -> VersionRow | None:
+    return _by_number.first(connection, {"model_id": model.id, "number": number})
 
 
-def get(connection: Connection, model: ModelRow, number: int) -> Record:
+def get(connection: Connection, model: ModelRow, number: int) -> VersionRow:
     version = find(connection, model, number)
     if version is None:
-        raise NotFoundError(
-            f"Model {model.name!r} has no version {number}. GET /v1/models/{model.name}/versions lists them."
-        )
+        raise MissingRowError("version", model.name, f"Model {model.name!r} has no version {number}.")
     return version
 
 
-def listing(model_id: int) -> Query:
+def listing(model_id: int) -> Query[VersionRow]:
     published = _versions.where(versions.c.model_id == model_id, versions.c.number.is_not(None))
     return published.order_by(versions.c.number.desc())
 
 
-def before(connection: Connection, version: VersionRow) -> Record | None:
-    return connection.execute(listing(version.model_id).where(versions.c.number < version.number).limit(1)).first()
+def before(connection: Connection, version: VersionRow) -> VersionRow | None:
+    return listing(version.model_id).where(versions.c.number < version.number).limit(1).first(connection)
 
 
 def card(connection: Connection, version_id: int) -> str:
@@ -72,7 +66,7 @@ def remove(connection: Connection, version_id: int) -> None:
 
 def prune(connection: Connection, model_id: int, *, keep: int) -> None:
     """All but the newest `keep`, and the one that serves, pinned or not."""
-    old = listing(model_id).with_only_columns(versions.c.id).offset(keep)
+    old = listing(model_id).statement.with_only_columns(versions.c.id).offset(keep)
     serving = select(models.c.serving).where(models.c.id == model_id).scalar_subquery()
     connection.execute(delete(versions).where(versions.c.id.in_(old), versions.c.number != serving))
 

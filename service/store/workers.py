@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, delete, func, insert, select
 
 from tempocast.service.store.database import Now
-from tempocast.service.store.job_tables import workers
+from tempocast.service.store.tables import workers
 
 SILENT_SECONDS = 30
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from sqlalchemy import select
 
-from tempocast.service.store.all_tables import metadata
 from tempocast.service.store.database import Database
+from tempocast.service.store.tables import metadata
 
 
 def contents(database):

@@ -2,7 +2,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import inspect
 
-from tempocast.service.store.all_tables import metadata
+from tempocast.service.store.tables import metadata
 
 
 def test_the_migrations_make_exactly_the_tables(server):

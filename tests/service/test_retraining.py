@@ -24,7 +24,7 @@ from tempocast.service.store import (
     tables,
     versions,
 )
-from tempocast.service.store.job_tables import jobs as job_table
+from tempocast.service.store.tables import jobs as job_table
 
 DAY = 86_400
 NIGHTLY = {"cron": "0 3 * * *", "timezone": "Asia/Tokyo"}
@@ -261,7 +261,7 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
     for day in range(length):
         with context.database.write() as connection:
             datasets.revise(connection, datasets.get(connection, "daily", lock=True))
-            forecast_log.mark(connection, "daily")
+            forecast_log.advance_watermark(connection, "daily")
         pass_time(context, DAY)
         schedules.fire_due(context)
         train(accepted=day % 7 != 6)

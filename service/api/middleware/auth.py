@@ -27,7 +27,7 @@ class AuthMiddleware:
     """It asks the database on every request and remembers no secret, so a revocation holds at once everywhere."""
 
     def __init__(self, app: ASGIApp, context: Context) -> None:
-        self._app, self._probe = app, api_keys.probe(context)
+        self._app, self._auth_query = app, api_keys.auth_query(context)
         self._allowed = context.settings.allowed_hosts, context.settings.allowed_origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -54,11 +54,11 @@ class AuthMiddleware:
         name, route = found.groups() if found else ("", None)
         secret = key if token is None else token
         try:
-            row = await self._probe.ask(digest=api_keys.digest(secret) if secret else "", name=name)
+            standing = await self._auth_query.first(digest=api_keys.digest(secret) if secret else "", name=name)
         except (SQLAlchemyError, sqlite3.Error) as error:
             log.error("The database failed: %s", cause(error))  # the caller is unknown, so it learns no more
             return problem(503, "The server cannot use its database. Send the request again later.")
-        standing = api_keys.AuthContext._make(row or ())
+        assert standing is not None  # the query always has one row
         if route == "forecast":
             scope[STAMP] = standing.stamp
         needs_key = standing.keys_are_on or not is_loopback(scope["server"][0])

@@ -6,8 +6,8 @@ from functools import lru_cache
 from fastapi import Response
 
 from tempocast.service.api.problems import problem
-from tempocast.service.forecasting.admin.api_keys import AuthContext
 from tempocast.service.settings import is_loopback
+from tempocast.service.store.rows import AuthContext
 
 READS = ("GET", "HEAD")
 SCOPES = ("read", "write", "admin")  # each includes those before it

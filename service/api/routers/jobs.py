@@ -9,8 +9,9 @@ from tempocast.service.api import responses
 from tempocast.service.api.dependencies import NAME, Formatted, Id, Listing, Service
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs import queue
-from tempocast.service.forecasting.jobs.queue import Job, Kind, Status
+from tempocast.service.forecasting.jobs.queue import Job
 from tempocast.service.forecasting.schemas import Page
+from tempocast.service.store.rows import JobKind, JobStatus
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
@@ -25,13 +26,13 @@ class WaitingQuery(Formatted):
 
 class JobListing(Listing):
     model: str | None = Field(None, pattern=NAME)
-    status: Status | None = None
-    kind: Kind | None = None
+    status: JobStatus | None = None
+    kind: JobKind | None = None
 
 
 class Work(Protocol):
     id: int
-    status: Status
+    status: JobStatus
 
 
 W = TypeVar("W", bound=Work)

@@ -4,7 +4,6 @@ import hashlib
 import secrets
 from contextlib import suppress
 from datetime import datetime
-from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,31 +13,16 @@ from tempocast.service.errors import ConflictError, NotFoundError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.store import models, tokens
-from tempocast.service.store.database import Probe, Record
+from tempocast.service.store.coalesced import CoalescedQuery
+from tempocast.service.store.rows import AuthContext, KeyScope, LinkScope, TokenRow
 
 SECRET_BYTES = 24
 LABEL = r"^[^\x00-\x1f\x7f]{0,100}$"
 
 
-class AuthContext(NamedTuple):
-    """What the database says of a request's secret, and of the model in its path."""
-
-    keys_are_on: bool
-    scope: str | None  # none for an unknown or revoked secret
-    linked_model_id: int | None
-    model_id: int | None
-    model_revision: int | None
-    dataset_revision: int | None  # of the serving version's dataset
-
-    @property
-    def stamp(self) -> tuple[object, ...] | None:
-        """Differs after any change that could alter the model's forecasts."""
-        return None if self.dataset_revision is None else self[3:]
-
-
 class Key(View):
     name: str
-    scope: Literal["read", "write", "admin"]
+    scope: KeyScope
     created_at: datetime
     revoked_at: datetime | None
 
@@ -67,12 +51,12 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def probe(context: Context) -> Probe:
-    """From `digest` and a model's `name` to the fields of a `Standing`."""
-    return Probe(context.database, tokens.STANDING)
+def auth_query(context: Context) -> CoalescedQuery[AuthContext]:
+    """Its parameters are the `digest` of a request's secret and the `name` of the model in its path."""
+    return CoalescedQuery(context.database, tokens.AUTH_CONTEXT)
 
 
-def create_key(context: Context, name: str, scope: str) -> str:
+def create_key(context: Context, name: str, scope: KeyScope) -> str:
     secret = f"tck_{secrets.token_hex(SECRET_BYTES)}"
     with context.database.write() as connection:
         if any(key.name == name and key.revoked_at is None for key in tokens.keys(connection)):
@@ -105,7 +89,8 @@ def clear_keys(context: Context) -> None:
 
 
 def create_link(context: Context, name: str, request: LinkRequest, base_url: str) -> NewLink:
-    secret, route = f"tcl_{secrets.token_hex(SECRET_BYTES)}", "table" if request.history else "forecast"
+    secret = f"tcl_{secrets.token_hex(SECRET_BYTES)}"
+    route: LinkScope = "table" if request.history else "forecast"
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
         link = tokens.add(connection, digest=digest(secret), name=request.name, scope=route, model_id=model.id)
@@ -124,5 +109,5 @@ def revoke_link(context: Context, name: str, link_id: int) -> None:
             raise NotFoundError(f"Model {name!r} has no link {link_id}. GET /v1/models/{name}/links lists them.")
 
 
-def _link(link: Record) -> Link:
+def _link(link: TokenRow) -> Link:
     return Link(id=link.id, name=link.name, history=link.scope == "table", created_at=link.created_at)

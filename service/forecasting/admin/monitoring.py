@@ -8,8 +8,8 @@ from prometheus_client.registry import Collector
 
 from tempocast.service.errors import UnavailableError
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.jobs.queue import Status
 from tempocast.service.store import migrate, stats, workers
+from tempocast.service.store.rows import JobStatus
 
 
 def check_ready(context: Context) -> None:
@@ -29,7 +29,7 @@ class Gauges(Collector):
         with self._database.read() as connection:
             jobs = Gauge("tempocast_jobs", "Job records.", labels=["status"])
             counts = stats.jobs_by_status(connection)
-            for status in get_args(Status):
+            for status in get_args(JobStatus):
                 jobs.add_metric([status], counts.get(status, 0))
             yield jobs
             for name, (meaning, value) in stats.figures(connection).items():

@@ -57,7 +57,7 @@ def append(context: Context, name: str, source: bytes | Path, options: AppendOpt
             return write_result(name, upload, Changes(), dry_run=options.dry_run)
         changes = _apply(connection, dataset, upload, options, limits)
         if key and not options.dry_run:
-            datasets.add_receipt(connection, dataset.id, key, digest)
+            datasets.add_idempotency_key(connection, dataset.id, key, digest)
     return write_result(name, upload, changes, dry_run=options.dry_run)
 
 
@@ -71,7 +71,7 @@ def _digest(source: bytes | Path, options: AppendOptions) -> str:
 
 
 def _was_applied(connection: Connection, dataset: DatasetRow, key: str, digest: str) -> bool:
-    earlier = datasets.receipt(connection, dataset.id, key)
+    earlier = datasets.idempotency_digest(connection, dataset.id, key)
     if earlier not in (None, digest):
         raise ConflictError(f"The idempotency key {key!r} was used for other rows. Give each batch a key of its own.")
     return earlier is not None
@@ -102,8 +102,10 @@ def _apply(
             catalog.change(connection, dataset.generation_id, [e for _, e, _ in merged if e.number < dataset.series])
             chunks.write(connection, dataset.generation_id, [piece for _, _, piece in merged])
     if changed:
-        schema, arrived = upload.schema.model_dump_json(), dataset.arrived + merger.arrived
-        datasets.revise(connection, dataset, layout=schema, series=count, periods=periods, arrived=arrived)
+        schema, values_received = upload.schema.model_dump_json(), dataset.values_received + merger.values_received
+        datasets.revise(
+            connection, dataset, schema_json=schema, series=count, periods=periods, values_received=values_received
+        )
     return merger.changes
 
 

@@ -15,7 +15,6 @@ from tempocast.service.forecasting.datasets import id_columns
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.store import catalog, datasets, generations, jobs, models
 from tempocast.service.store.catalog import SeriesEntry
-from tempocast.service.store.database import Record
 from tempocast.service.store.rows import DatasetRow
 
 
@@ -72,7 +71,7 @@ def listing(context: Context, paging: Paging) -> Page[Dataset]:
 
 
 def list_series(context: Context, name: str, paging: Paging, search: str | None) -> Page[SeriesSummary]:
-    def view(entry: Record) -> SeriesSummary:
+    def view(entry: SeriesEntry) -> SeriesSummary:
         times = {"first": _label(dataset, entry.start), "last": _label(dataset, entry.origin)}
         return SeriesSummary.model_validate({"unique_id": entry.name, "values": entry.points} | times)
 

@@ -25,7 +25,7 @@ class Merger:
         self, entries: list[SeriesEntry], was: DatasetSchema, upload: Upload, mode: Mode | None, revision: int
     ) -> None:
         self.entries, self.was, self.upload, self.mode, self.revision = entries, was, upload, mode, revision
-        self.changes, self.arrived = Changes(), 0
+        self.changes, self.values_received = Changes(), 0
         facts = [(e.start, e.stop, NEVER if e.origin is None else e.origin) for e in entries]
         self.start, self.stop, self.origin = start, stop, origin = np.array(facts, np.int64).reshape(-1, 3).T
         # The rows given for each series lie at [first, after).
@@ -66,7 +66,7 @@ class Merger:
         points, _, origin = count_values(after[:, 0], low, edges, self.upload.schema.unfinished)
         origin = np.where((low <= old_origin) & (old_origin < high), origin, np.maximum(origin, old_origin))
         gained = points - np.add.reduceat(~np.isnan(before[:, 0]), edges[:-1], dtype=np.int64)
-        self.arrived += int(gained.clip(0).sum())
+        self.values_received += int(gained.clip(0).sum())
         changed = (earliest < high) | (origin != old_origin) | (self.start[block] == self.stop[block])
         corrected = (earliest < np.minimum(high, old_origin + 1)) | (origin < old_origin)
         corrected |= (old_origin != NEVER) & (self.new_start[block] < self.start[block])

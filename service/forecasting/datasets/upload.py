@@ -19,7 +19,7 @@ from tempocast.service.ingest.pipeline import read
 from tempocast.service.ingest.result import NEVER, Report, Upload, count_values
 from tempocast.service.store import catalog, chunks, datasets, generations
 from tempocast.service.store.catalog import SeriesEntry
-from tempocast.service.store.database import Record
+from tempocast.service.store.rows import DatasetRow
 
 
 class WriteOptions(ReadOptions):
@@ -55,13 +55,13 @@ def put(context: Context, name: str, source: bytes | Path, options: WriteOptions
     upload = read(source, options.reading, context.settings.limits, replacing=loaders.schema(old) if old else None)
     with context.database.read() as connection:
         old = datasets.find(connection, name)
-        changes, arrived = _compare(connection, old, upload, force=force)
+        changes, values_received = _compare(connection, old, upload, force=force)
         if old and not force:
             check_replacement(context, connection, old, upload.schema)
         inherited = _source_ids(connection, old, upload) if old else {}
     is_repeat = old and not changes.total and (loaders.schema(old), old.series) == (upload.schema, len(upload.ids))
     if not dry_run and not is_repeat:
-        _store(context, name, upload, arrived, inherited, compared=old, force=force)
+        _store(context, name, upload, values_received, inherited, compared=old, force=force)
     answer = write_result(name, upload, changes, dry_run=dry_run, created=old is None)
     return answer.model_copy(update={"planned": _planned(upload)}) if dry_run else answer
 
@@ -72,7 +72,7 @@ def _planned(upload: Upload) -> dict[str, int]:
     return {column.name: int(np.median(steps)) for column, steps in zip(upload.schema.columns, ahead, strict=True)}
 
 
-def _compare(connection: Connection, old: Record | None, upload: Upload, *, force: bool) -> tuple[Changes, int]:
+def _compare(connection: Connection, old: DatasetRow | None, upload: Upload, *, force: bool) -> tuple[Changes, int]:
     """The changes, and the number of values of y where there were none."""
     changes = Changes(added=upload.cells.size - int(np.count_nonzero(np.isnan(upload.cells))))
     if old is None:
@@ -101,7 +101,7 @@ def _compare(connection: Connection, old: Record | None, upload: Upload, *, forc
     return changes, upload.report.values - values_kept
 
 
-def _source_ids(connection: Connection, old: Record, upload: Upload) -> dict[str, str | None]:
+def _source_ids(connection: Connection, old: DatasetRow, upload: Upload) -> dict[str, str | None]:
     """An export has only `unique_id`, so its series keep the values that they had in the dataset's id columns."""
     if upload.keys or upload.schema.roles.id != loaders.schema(old).roles.id:
         return {}
@@ -114,10 +114,10 @@ def _store(
     context: Context,
     name: str,
     upload: Upload,
-    arrived: int,
+    values_received: int,
     inherited: dict[str, str | None],
     *,
-    compared: Record | None,
+    compared: DatasetRow | None,
     force: bool,
 ) -> None:
     expected = compared.revision + 1 if compared else 1
@@ -142,11 +142,11 @@ def _store(
             if (revision := old.revision + 1 if old else 1) != expected:  # another write came between
                 catalog.restamp(connection, generation_id, revision)
             size = {"series": len(upload.ids), "periods": len(upload.cells)}
-            contents = {"generation_id": generation_id, "layout": upload.schema.model_dump_json(), **size}
+            contents = {"generation_id": generation_id, "schema_json": upload.schema.model_dump_json(), **size}
             if old is None:
                 datasets.add(connection, name, **contents)
             else:
-                datasets.revise(connection, old, arrived=old.arrived + arrived, **contents)
+                datasets.revise(connection, old, values_received=old.values_received + values_received, **contents)
     finally:
         with context.database.write() as connection:
             generations.discard(connection, generation_id)  # from here on only a dataset keeps it

@@ -28,7 +28,7 @@ from tempocast.service.forecasting.jobs.queue import Job, queue
 from tempocast.service.forecasting.schemas import Page, Paging, page
 from tempocast.service.forecasting.sizing import plans
 from tempocast.service.store import backtests, datasets, jobs, models, versions
-from tempocast.service.store.database import Record
+from tempocast.service.store.rows import JobRow
 
 if TYPE_CHECKING:
     from tempocast.models.forecaster import Forecaster
@@ -93,8 +93,8 @@ def start(context: Context, name: str, asked: BacktestSpec) -> BacktestJob:
 
 def get(context: Context, job_id: int) -> BacktestJob:
     with context.database.read() as connection:
-        job = _job(connection, job_id)
-    result = BacktestResult.model_validate_json(job.result) if job.result else None
+        job, text = _job(connection, job_id), jobs.result(connection, job_id)
+    result = BacktestResult.model_validate_json(text) if text else None
     return BacktestJob.model_validate(job._asdict() | job.arguments | {"result": result})
 
 
@@ -107,14 +107,14 @@ def listing(context: Context, name: str, paging: Paging) -> Page[Job]:
 def by_series(context: Context, job_id: int, ranking: Ranking) -> Page[SeriesMetrics]:
     with context.database.read() as connection:
         _finished(connection, job_id)
-        _, names, tallies = zip(*backtests.tallies(connection, job_id), strict=True)
+        _, names, tallies = zip(*backtests.error_sums(connection, job_id), strict=True)
     return reports.ranked(names, np.frombuffer(b"".join(tallies), "<f8").reshape(len(names), 2, -1), ranking)
 
 
 def forecasts(context: Context, job_id: int, asked: Sequence[str]) -> Generator[pa.Table, None, None]:
     with context.database.read() as connection:
         result = _finished(connection, job_id)
-        numbers = {row.name: row.number for row in backtests.tallies(connection, job_id)}
+        numbers = {row.name: row.number for row in backtests.error_sums(connection, job_id)}
         names = split_ids(asked, numbers) or list(numbers)
         if strangers := [name for name in names if name not in numbers]:
             raise NotFoundError(f"Backtest {job_id} has no series {quoted(strangers)}.")
@@ -129,7 +129,7 @@ def forecasts(context: Context, job_id: int, asked: Sequence[str]) -> Generator[
         yield from reports.tables(result.calendar, COLUMNS, windows)
 
 
-def _job(connection: Connection, job_id: int) -> Record:
+def _job(connection: Connection, job_id: int) -> JobRow:
     job = jobs.get(connection, job_id)
     if job.kind != "backtest" or job.model_id is None:
         raise NotFoundError(f"There is no backtest {job_id}. GET /v1/models/{{name}}/backtests lists a model's.")
@@ -137,10 +137,10 @@ def _job(connection: Connection, job_id: int) -> Record:
 
 
 def _finished(connection: Connection, job_id: int) -> _Stored:
-    job = _job(connection, job_id)
-    if job.result is None:
+    job, text = _job(connection, job_id), jobs.result(connection, job_id)
+    if text is None:
         raise ConflictError(f"Backtest {job_id} has no result: its status is {job.status}.", job=job_id)
-    return _Stored.model_validate_json(job.result)
+    return _Stored.model_validate_json(text)
 
 
 def run(context: Context, lease: Lease) -> None:
@@ -169,9 +169,9 @@ def run(context: Context, lease: Lease) -> None:
     times = {"calendar": schema.calendar, "origins": origins, "cutoffs": schema.calendar.labels(origins)}
     result = _Stored.model_validate(dict(reports.summary(reports.joined(tallies))) | times)
     with context.database.write() as connection:
-        lease.lock(connection)
+        model = lease.lock(connection)
         jobs.succeed(connection, job, result=result.model_dump_json())
-        backtests.prune(connection, job.model_id, keep=KEPT)
+        backtests.prune(connection, model.id, keep=KEPT)
 
 
 def _test(forecaster: "Forecaster", series: Sequence[Series], origins: Sequence[int]) -> tuple[ErrorSums, Floats]:

@@ -12,8 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from tempocast.service.errors import cause
 from tempocast.service.forecasting.context import Context
 from tempocast.service.store import datasets, jobs, models
-from tempocast.service.store.database import Record
-from tempocast.service.store.rows import JobRow
+from tempocast.service.store.rows import JobRow, ModelRow
 
 RENEW_SECONDS = 0.3
 
@@ -37,11 +36,11 @@ class Lease:
             raise StoppedError
         self._progress = max(self._progress, progress)
 
-    def lock(self, connection: Connection, *, dataset: str | None = None) -> Record:
+    def lock(self, connection: Connection, *, dataset: str | None = None) -> ModelRow:
         """The job's model. Until this transaction ends, the job cannot be cancelled or taken over."""
         if dataset:
             datasets.find(connection, dataset, lock=True)
-        model = models.find(connection, self.job.model, lock=True)
+        model = models.find(connection, self.job.model, lock=True) if self.job.model else None
         if model is None or not self._renew(connection):
             raise StoppedError
         return model

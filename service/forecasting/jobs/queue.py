@@ -1,7 +1,7 @@
 """Jobs as their users see them."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -10,22 +10,17 @@ from tempocast.service.errors import BusyError, ConflictError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.store import jobs
-from tempocast.service.store.rows import ModelRow
-
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Trigger = Literal["request", "schedule"]
-Kind = Literal["train", "backtest", "trial"]
-Awaited = Literal["a worker with a GPU", "an earlier training", "a free worker", "a worker to start"]
+from tempocast.service.store.rows import JobKind, JobStatus, JobTrigger, ModelRow, WaitingFor
 
 
 class Job(View):
     id: int
-    status: Status
+    status: JobStatus
     progress: float = Field(description="From 0 to 1.")
     error: str | None
-    waiting_for: Awaited | None = Field(description="Why a queued job has not started.")
-    kind: Kind = Field(description="A trial is one training of a comparison.")
-    trigger: Trigger
+    waiting_for: WaitingFor | None = Field(description="Why a queued job has not started.")
+    kind: JobKind = Field(description="A trial is one training of a comparison.")
+    trigger: JobTrigger
     model: str | None = Field(description="Null for a trial.")
     comparison_id: int | None
     version: int | None = Field(description="The version that the job made; null if a scheduled one was rejected.")
@@ -36,7 +31,12 @@ class Job(View):
 
 
 def queue(
-    context: Context, connection: Connection, kind: Kind, arguments: dict[str, Any], trigger: Trigger, **owner: object
+    context: Context,
+    connection: Connection,
+    kind: JobKind,
+    arguments: dict[str, Any],
+    trigger: JobTrigger,
+    **owner: object,
 ) -> Job:
     """`arguments` holds at least `dataset` and `settings`. The caller wakes a worker after its commit."""
     if jobs.count_queued(connection) >= context.settings.max_queued_jobs:
@@ -49,7 +49,7 @@ def queue(
     return Job.model_validate(row)
 
 
-def queue_training(context: Context, connection: Connection, model: ModelRow, trigger: Trigger) -> Job:
+def queue_training(context: Context, connection: Connection, model: ModelRow, trigger: JobTrigger) -> Job:
     """The job keeps the settings of this moment. The caller holds the model's lock."""
     if model.settings["device"] != "cuda":
         jobs.cancel_stranded(connection, model.id, error="No worker had a GPU, and a later training needs none.")

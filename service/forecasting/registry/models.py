@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -47,7 +48,7 @@ def put(context: Context, name: str, dataset_name: str, settings: ModelSettings)
     with context.database.write() as connection:
         dataset = datasets.get(connection, dataset_name, lock=True)
         _plan(connection, dataset, settings)
-        definition = {"dataset_id": dataset.id, "settings": settings.model_dump(mode="json")}
+        definition: dict[str, Any] = {"dataset_id": dataset.id, "settings": settings.model_dump(mode="json")}
         if model := models.find(connection, name, lock=True):
             models.change(connection, model.id, **definition)
         else:
@@ -126,8 +127,14 @@ def describe(context: Context, connection: Connection, model: ModelRow) -> Model
             blueprint = _plan(connection, dataset, ModelSettings.model_validate(model.settings))
     schedule = schedules.find(connection, model.id)
     notes = list(card.notes) if card else []
-    if is_pinned(model) and model.unpinned != model.serving and versions.find(connection, model, model.unpinned):
-        notes.append(f"Version {model.serving} is pinned. Without the pin, version {model.unpinned} would serve.")
+    if (
+        is_pinned(model)
+        and model.pending_version != model.serving
+        and versions.find(connection, model, model.pending_version)
+    ):
+        notes.append(
+            f"Version {model.serving} is pinned. Without the pin, version {model.pending_version} would serve."
+        )
     return Model(
         **model.settings,
         name=model.name,

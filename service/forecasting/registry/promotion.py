@@ -11,8 +11,7 @@ from tempocast.service.forecasting.registry.models import Model, describe, misma
 from tempocast.service.forecasting.registry.schedules import fingerprint
 from tempocast.service.forecasting.registry.versions import is_pinned, to_serve
 from tempocast.service.store import datasets, forecast_cache, jobs, models, runs, versions
-from tempocast.service.store.database import Record
-from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, VersionRow
+from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, RunOutcome, VersionRow
 
 NO_INCUMBENT = "No version that could forecast from these rows was serving, so there was none to compare with."
 
@@ -23,13 +22,14 @@ def publish(context: Context, lease: Lease, dataset: DatasetRow, version_id: int
         model = lease.lock(connection)
         number, reason = model.last_number + 1, verdict.reason if verdict else NO_INCUMBENT
         versions.publish(connection, version_id, number)
+        outcome: RunOutcome
         if is_pinned(model):
             outcome, reason = "held", f"Version {model.serving} is pinned. {reason}"
             forecast_cache.remove(connection, version_id)
-            models.change(connection, model.id, unpinned=number, last_number=number)
+            models.change(connection, model.id, pending_version=number, last_number=number)
         else:
             outcome = "promoted"
-            _serve(connection, model, number, unpinned=None, last_number=number)
+            _serve(connection, model, number, pending_version=None, last_number=number)
         versions.prune(connection, model.id, keep=context.settings.keep_versions)
         _conclude(connection, lease.job, model, dataset, verdict, outcome=outcome, reason=reason, version=number)
 
@@ -44,16 +44,16 @@ def pin(context: Context, name: str, number: int | None) -> Model:
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
         version = _usable(context, connection, to_serve(connection, model, number))
-        unpinned = model.unpinned if is_pinned(model) else model.serving or version.number
-        _serve(connection, model, version.number, unpinned=unpinned)
+        pending_version = model.pending_version if is_pinned(model) else model.serving or version.number
+        _serve(connection, model, version.number, pending_version=pending_version)
         return describe(context, connection, models.get(connection, name))
 
 
 def unpin(context: Context, name: str) -> Model:
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
-        waiting = versions.find(connection, model, model.unpinned)
-        _serve(connection, model, waiting.number if waiting else model.serving, unpinned=None)
+        waiting = versions.find(connection, model, model.pending_version)
+        _serve(connection, model, waiting.number if waiting else model.serving, pending_version=None)
         return describe(context, connection, models.get(connection, name))
 
 
@@ -65,12 +65,12 @@ def roll_back(context: Context, name: str, number: int | None) -> Model:
         earlier = version if number else versions.before(connection, version)
         if earlier is None:
             raise ConflictError(f"Model {name!r} has no version before {version.number} to go back to.")
-        unpinned = model.unpinned if is_pinned(model) else None
-        _serve(connection, model, _usable(context, connection, earlier).number, unpinned=unpinned)
+        pending_version = model.pending_version if is_pinned(model) else None
+        _serve(connection, model, _usable(context, connection, earlier).number, pending_version=pending_version)
         return describe(context, connection, models.get(connection, name))
 
 
-def _usable(context: Context, connection: Connection, version: VersionRow) -> Record:
+def _usable(context: Context, connection: Connection, version: VersionRow) -> VersionRow:
     schema = loaders.schema(datasets.get(connection, version.dataset))
     if reason := mismatch(loaders.card(context, connection, version).blueprint, schema):
         raise ConflictError(f"Version {version.number} cannot use dataset {version.dataset!r} as it is now: {reason}.")
@@ -91,13 +91,22 @@ def _conclude(
     dataset: DatasetRow,
     verdict: GateResult | None,
     *,
-    outcome: str,
+    outcome: RunOutcome,
     reason: str,
     version: int | None = None,
 ) -> None:
     # Rows that came while the job was queued have been trained on too.
-    counted = max(model.counted, dataset.arrived) if dataset.id == model.dataset_id else model.counted
-    models.change(connection, model.id, tried=fingerprint(dataset, job.arguments["settings"]), counted=counted)
+    values_at_training = (
+        max(model.values_at_training, dataset.values_received)
+        if dataset.id == model.dataset_id
+        else model.values_at_training
+    )
+    models.change(
+        connection,
+        model.id,
+        last_fingerprint=fingerprint(dataset, job.arguments["settings"]),
+        values_at_training=values_at_training,
+    )
     kept = verdict.model_dump(mode="json") if verdict else None
     runs.decide(connection, job, outcome=outcome, reason=reason, version=version, verdict=kept)
     jobs.succeed(connection, job, version=version)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -11,14 +11,11 @@ from sqlalchemy import Connection
 from tempocast.models.artifact.card import GateResult
 from tempocast.service.errors import BusyError, NotFoundError
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.jobs.queue import Job, Trigger, queue_training
+from tempocast.service.forecasting.jobs.queue import Job, queue_training
 from tempocast.service.forecasting.registry.cron import ScheduleSpec, next_run
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.store import datasets, models, runs, schedules
-from tempocast.service.store.database import Record
-from tempocast.service.store.rows import DatasetRow, ModelRow
-
-RunOutcome = Literal["skipped", "queued", "running", "promoted", "held", "rejected", "failed", "cancelled"]
+from tempocast.service.store.rows import DatasetRow, JobTrigger, ModelRow, RunOutcome, ScheduleRow
 
 
 class Run(View):
@@ -114,10 +111,10 @@ def fire_due(context: Context) -> None:
         context.broker.wake()
 
 
-def queue(context: Context, connection: Connection, model: ModelRow, trigger: Trigger) -> Job:
+def queue(context: Context, connection: Connection, model: ModelRow, trigger: JobTrigger) -> Job:
     """New rows count from here, so a training that fails is not tried again until as many more have come."""
     job = queue_training(context, connection, model, trigger)
-    models.change(connection, model.id, counted=datasets.get(connection, model.dataset).arrived)
+    models.change(connection, model.id, values_at_training=datasets.get(connection, model.dataset).values_received)
     return job
 
 
@@ -126,23 +123,23 @@ def fingerprint(dataset: DatasetRow, settings: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps([dataset.id, dataset.revision, settings], sort_keys=True).encode()).hexdigest()
 
 
-def view(connection: Connection, schedule: Record) -> Schedule:
+def view(connection: Connection, schedule: ScheduleRow) -> Schedule:
     run = runs.latest(connection, schedule.model_id)
     last = {"last_run": run.created_at, "last_outcome": run.outcome, "last_reason": run.reason} if run else {}
     return Schedule.model_validate(schedule._asdict() | last)
 
 
-def _set_next_run(connection: Connection, schedule: Record) -> None:
+def _set_next_run(connection: Connection, schedule: ScheduleRow) -> None:
     """Counting from now makes one run of all those missed in downtime."""
-    ticks = schedule.cron and not schedule.paused
-    upcoming = next_run(schedule.cron, schedule.timezone, schedules.now(connection)) if ticks else None
+    cron = None if schedule.paused else schedule.cron
+    upcoming = next_run(cron, schedule.timezone, schedules.now(connection)) if cron else None
     schedules.change(connection, schedule.model_id, next_run=upcoming)
 
 
 def _fire(context: Context, connection: Connection, model: ModelRow) -> bool:
     if schedules.is_training(connection, model.id):
         reason = "The last training has not finished."
-    elif model.tried == fingerprint(datasets.get(connection, model.dataset), model.settings):
+    elif model.last_fingerprint == fingerprint(datasets.get(connection, model.dataset), model.settings):
         reason = "Neither data nor settings have changed since the last training."
     else:
         runs.add(connection, model.id, job_id=queue(context, connection, model, "schedule").id)

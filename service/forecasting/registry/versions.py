@@ -12,7 +12,6 @@ from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.schemas import Page, Paging, page
 from tempocast.service.store import datasets, jobs, models, versions
-from tempocast.service.store.database import Record
 from tempocast.service.store.rows import ModelRow, VersionRow
 
 BEATS_BASELINE = "Whether its SQL on held-out rows was below seasonal naive's; null if too few rows could be held out."
@@ -53,14 +52,14 @@ def delete(context: Context, name: str, number: int) -> None:
 
 
 def is_pinned(model: ModelRow) -> bool:
-    return model.serving is not None and model.unpinned is not None
+    return model.serving is not None and model.pending_version is not None
 
 
 def beats_baseline(card: ModelCard) -> bool | None:
     return card.scores.sql < card.scores.seasonal_naive.sql if card.scores else None
 
 
-def to_serve(connection: Connection, model: ModelRow, number: int | None) -> Record:
+def to_serve(connection: Connection, model: ModelRow, number: int | None) -> VersionRow:
     if number := number or model.serving:
         return versions.get(connection, model, number)
     job = jobs.latest(connection, model.id)

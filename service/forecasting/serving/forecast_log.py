@@ -10,7 +10,7 @@ from tempocast.service.forecasting.serving import predict
 from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
 from tempocast.service.forecasting.serving.results import ForecastBatch
 from tempocast.service.store import catalog, datasets, forecast_log, models, versions
-from tempocast.service.store.database import Record
+from tempocast.service.store.rows import LogBacklogRow
 
 PRUNED_BYTES = 2**25  # in one transaction
 
@@ -18,29 +18,31 @@ PRUNED_BYTES = 2**25  # in one transaction
 def catch_up(context: Context) -> None:
     """Call it between jobs: loading a version would disturb the random numbers of a training."""
     with context.database.read() as connection:
-        behind = forecast_log.behind(connection)
-    for model in behind:
+        backlog = forecast_log.backlog(connection)
+    for behind in backlog:
         if context.stopping.is_set():
             return
         # The mark moves first, so that one worker does the work, and a crash in it is not repeated without end.
         with context.database.write() as connection:
-            due = models.find(connection, model.name, lock=True) and forecast_log.mark(connection, model.name)
+            due = models.find(connection, behind.model, lock=True) and forecast_log.advance_watermark(
+                connection, behind.model
+            )
         if due:
             _issue(context, due)
 
 
-def _issue(context: Context, due: Record) -> None:
+def _issue(context: Context, due: LogBacklogRow) -> None:
     with context.database.read() as connection:
-        model = models.find(connection, due.name)
+        model = models.find(connection, due.model)
         version = model and versions.find(connection, model, due.number)
-        if not version or version.id != due.id:
+        if not version or version.id != due.version_id:
             return
         stream = Predictor(context, connection, version, datasets.get(connection, version.dataset))
         try:
-            blueprint = predict.usable_blueprint(context, connection, due.name, stream)
+            blueprint = predict.usable_blueprint(context, connection, due.model, stream)
         except ConflictError:
             return
-        since = due.dataset_revision or version.dataset_revision  # the training has kept its own
+        since = due.watermark or version.dataset_revision  # the training has kept its own
         changed = catalog.changed(connection, stream.dataset.generation_id, since=since)
         requests = [SeriesRequest(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
         for some in batches(requests[: context.settings.max_forecast_rows // blueprint.horizon]):

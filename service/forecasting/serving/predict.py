@@ -74,7 +74,7 @@ def get(
     with context.database.read() as connection:
         chosen = resolve(context, connection, name, selection)
         version, dataset = chosen.stream.version, chosen.stream.dataset
-        stamps = [version.id, version.created_at, dataset.generation_id, dataset.series, chosen.common]
+        stamps: list[object] = [version.id, version.created_at, dataset.generation_id, dataset.series, chosen.common]
         stamps += [max(entry.revision for entry in chosen.entries), selection.model_dump_json()]
         tag = hashlib.blake2b(repr(stamps).encode(), digest_size=12).hexdigest()
         if is_known(tag):

@@ -15,22 +15,22 @@ from tempocast.service.errors import ConflictError, NotFoundError
 from tempocast.service.forecasting import loaders, train_job
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.leases import Lease
-from tempocast.service.forecasting.jobs.queue import Awaited, Job, Status, queue
+from tempocast.service.forecasting.jobs.queue import Job, queue
 from tempocast.service.forecasting.registry import models
 from tempocast.service.forecasting.schemas import Page, Paging, page
 from tempocast.service.forecasting.sizing import leaderboard, plans
 from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
 from tempocast.service.store import catalog, comparisons, datasets, jobs
-from tempocast.service.store.database import Record
+from tempocast.service.store.rows import ComparisonRow, JobStatus, TrialRow, WaitingFor
 
 
 class Comparison(ComparisonSpec):
     id: int
     dataset: str
-    status: Status = Field(description="Failed or cancelled if any trial was; the others' results still count.")
+    status: JobStatus = Field(description="Failed or cancelled if any trial was; the others' results still count.")
     progress: float
     error: str | None = Field(description="Of the first trial that failed.")
-    waiting_for: Awaited | None
+    waiting_for: WaitingFor | None
     entries: list[LeaderboardRow]
     settings: list[ModelSettings] = Field(description="For each entry, the settings that build it.")
     jobs: list[int]
@@ -50,7 +50,7 @@ def start(context: Context, dataset_name: str, settings: ModelSettings, design: 
         comparison_id = comparisons.add(
             connection,
             datasets.get(connection, dataset_name, lock=True).id,
-            design=design.model_dump(mode="json") | {"sizes": sorted({entry.size for entry in entries})},
+            spec=design.model_dump(mode="json") | {"sizes": sorted({entry.size for entry in entries})},
             entries=[entry.model_dump(mode="json") for entry in entries],
         )
         # Seed by seed, so that the whole table fills early.
@@ -101,7 +101,7 @@ def run_trial(context: Context, lease: Lease) -> None:
         jobs.succeed(connection, lease.job, result=card.model_dump_json())
 
 
-def _view(connection: Connection, row: Record) -> Comparison:
+def _view(connection: Connection, row: ComparisonRow) -> Comparison:
     trials, entries = comparisons.trials(connection, row.id), [ComparisonEntry(**entry) for entry in row.entries]
     cards: list[list[ModelCard]] = [[] for _ in entries]
     for trial in trials:
@@ -110,7 +110,7 @@ def _view(connection: Connection, row: Record) -> Comparison:
     left = sum(1 - trial.progress for trial in trials if trial.status in jobs.ACTIVE)
     is_running = any(trial.status == "running" for trial in trials)
     return Comparison(
-        **row.design,
+        **row.spec,
         id=row.id,
         dataset=row.dataset,
         status=_status(trials),
@@ -124,7 +124,7 @@ def _view(connection: Connection, row: Record) -> Comparison:
     )
 
 
-def _status(trials: Sequence[Record]) -> Status:
+def _status(trials: Sequence[TrialRow]) -> JobStatus:
     seen = {trial.status for trial in trials}
     if seen.intersection(jobs.ACTIVE):
         return "queued" if seen == {"queued"} else "running"

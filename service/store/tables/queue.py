@@ -1,13 +1,23 @@
-"""The tables of jobs and their results."""
+"""The tables of the job queue, its workers, and the results of comparisons and backtests."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, Table, Text
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
 
-from tempocast.service.store.schema import Id, entity, metadata, owner
+from tempocast.service.store.tables.base import Id, entity, metadata, owner
 
 comparisons = entity(
     "comparisons",
     owner("dataset"),
-    Column("design", JSON, nullable=False),
+    Column("design", JSON, key="spec", nullable=False),
     Column("entries", JSON, nullable=False),
 )
 
@@ -41,43 +51,13 @@ workers = Table(
 )
 
 # Rows count once their job has succeeded.
-backtested = Table(
+backtest_series = Table(
     "backtested",
     metadata,
     owner("job", primary_key=True),
     Column("number", Integer, primary_key=True),
     owner("model"),
     Column("name", Text, nullable=False),
-    Column("tallies", LargeBinary, nullable=False),
+    Column("tallies", LargeBinary, key="error_sums", nullable=False),
     Column("cells", LargeBinary, nullable=False),
-)
-
-# Forecasts that were kept together, and are pruned together. They outlive their version.
-releases = entity(
-    "releases",
-    owner("model"),
-    owner("dataset"),
-    Column("version_id", Id, nullable=False),
-    Column("version", Integer, index=True),  # its number; null until it has served
-    Column("calendar", Text, nullable=False),
-    Column("bytes", BigInteger, nullable=False),
-)
-
-issued = Table(
-    "issued",
-    metadata,
-    Column("model_id", Id, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("origin", BigInteger, primary_key=True),
-    Column("version_id", Id, primary_key=True),
-    owner("release"),
-    Column("cells", LargeBinary, nullable=False),
-)
-
-# The revision of its dataset up to which a version's forecasts have been kept.
-issue_marks = Table(
-    "issue_marks",
-    metadata,
-    owner("version", primary_key=True),
-    Column("dataset_revision", BigInteger, nullable=False),
 )

@@ -1,0 +1,69 @@
+"""The tables of datasets: their series, their values, and the idempotency keys of appends."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from tempocast.service.store.database import Now
+from tempocast.service.store.tables.base import Id, entity, metadata, owner
+
+# One upload and the appends to it. Nobody reads it until a dataset points at it.
+generations = entity("generations", Column("held_until", Double, nullable=False))
+
+datasets = entity(
+    "datasets",
+    Column("name", Text, nullable=False, unique=True),
+    Column("generation_id", Id, ForeignKey("generations.id"), nullable=False, unique=True),
+    Column("revision", BigInteger, nullable=False),  # counts the writes that changed something
+    Column("layout", Text, key="schema_json", nullable=False),
+    Column("series", Integer, nullable=False),
+    Column("periods", BigInteger, nullable=False),  # of all series together
+    Column(
+        "arrived", BigInteger, key="values_received", nullable=False, default=0
+    ),  # counts values of y written where there was none
+    Column("updated_at", Double, nullable=False, default=Now(), onupdate=Now()),
+)
+
+series = Table(
+    "series",
+    metadata,
+    owner("generation", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("start", BigInteger, nullable=False),
+    Column("stop", BigInteger, nullable=False),
+    Column("origin", BigInteger),  # the position of the last value of y, an unfinished sum aside
+    Column("points", BigInteger, nullable=False),  # values of y
+    Column("revision", BigInteger, nullable=False),  # the dataset's, at the last change to this series
+    Column("corrected", BigInteger, nullable=False),  # the same, for the last change at or before its origin
+    Column("source_ids", Text),  # JSON: the series' value in each id column of the file
+    UniqueConstraint("generation_id", "name"),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    owner("generation", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("slot", BigInteger, primary_key=True),
+    Column("start", BigInteger, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("cells", LargeBinary, nullable=False),  # little-endian float64: y, then each covariate
+)
+
+idempotency_keys = Table(
+    "receipts",
+    metadata,
+    owner("dataset", primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("created_at", Double, nullable=False, default=Now(), index=True),
+)

@@ -1,0 +1,54 @@
+"""The tables of stored forecasts: the cache of the latest ones, and the log of all that were issued."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
+
+from tempocast.service.store.tables.base import Id, entity, metadata, owner
+
+# A cache: a row counts only while its generation and revision are those of the series.
+forecast_cache = Table(
+    "forecasts",
+    metadata,
+    owner("version", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("generation_id", Id, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("cells", LargeBinary, nullable=False),
+)
+
+# Forecasts that were kept together, and are pruned together. They outlive their version.
+log_batches = entity(
+    "releases",
+    owner("model"),
+    owner("dataset"),
+    Column("version_id", Id, nullable=False),
+    Column("version", Integer, index=True),  # its number; null until it has served
+    Column("calendar", Text, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+forecast_log = Table(
+    "issued",
+    metadata,
+    Column("model_id", Id, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("origin", BigInteger, primary_key=True),
+    Column("version_id", Id, primary_key=True),
+    Column("release_id", Id, ForeignKey("releases.id", ondelete="CASCADE"), key="batch_id", nullable=False, index=True),
+    Column("cells", LargeBinary, nullable=False),
+)
+
+# The revision of its dataset up to which a version's forecasts have been kept.
+log_watermarks = Table(
+    "issue_marks",
+    metadata,
+    owner("version", primary_key=True),
+    Column("dataset_revision", BigInteger, nullable=False),
+)
