@@ -29,8 +29,8 @@ def run(context: Context) -> int:
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, stop)
     runner = Runner(context)
-    for duty in (runner.stand_by, runner.leave_when_idle, Scheduler(context, runner).run):
-        threading.Thread(target=duty, name=duty.__name__, daemon=True).start()
+    for task in (runner.run, runner.exit_on_stop, Scheduler(context, runner).run):
+        threading.Thread(target=task, name=task.__qualname__, daemon=True).start()
 
     app = context.broker.celery
     app.task(name=WORK)(drain)

@@ -1,4 +1,4 @@
-"""Runs one job at a time, on a message from the broker or on a nudge from the sweep."""
+"""Runs one job at a time, when the broker or the scheduler wakes it."""
 
 import logging
 import os
@@ -17,11 +17,11 @@ class Runner:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._busy = threading.Lock()
-        self._nudged = threading.Event()
+        self._woken = threading.Event()
         self._warm = threading.Event()
 
     def drain(self) -> None:
-        """Whatever goes wrong, the sweep queues again a job that was left running."""
+        """Runs jobs until none is left. If one is left running by an error, a scheduler queues it again."""
         self._warm.wait()
         with self._busy:
             try:
@@ -31,22 +31,22 @@ class Runner:
             except Exception:
                 log.exception("Could not take or end a job")
 
-    def nudge(self) -> None:
+    def wake(self) -> None:
         """Needs no broker, so jobs run even while it is down, or when another worker has taken their message."""
-        self._nudged.set()
+        self._woken.set()
 
-    def stand_by(self) -> None:
+    def run(self) -> None:
         try:
             worker.warm_up()
         except Exception:
             log.exception("Could not get ready ahead of the first job")
         self._warm.set()
         log.info("Worker %s is ready", os.getpid())
-        while self._nudged.wait():
-            self._nudged.clear()
+        while self._woken.wait():
+            self._woken.clear()
             self.drain()
 
-    def leave_when_idle(self) -> None:
+    def exit_on_stop(self) -> None:
         self._context.stopping.wait()
         with self._busy:  # a job under way stops at its next step, and goes back to the queue
             os._exit(0)

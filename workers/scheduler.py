@@ -1,4 +1,4 @@
-"""The periodic duties. Every worker does them, and they need no leader."""
+"""Periodic tasks: firing schedules, recovering jobs and cleaning up. Every worker runs them, with no leader."""
 
 import logging
 import time
@@ -26,19 +26,19 @@ class Scheduler:
         self._context, self._runner = context, runner
 
     def run(self) -> None:
-        duties: list[Callable[[], float]] = [self._fire, self._recover, self._tidy]  # each says when it is next due
-        due = dict.fromkeys(duties, 0.0)
+        tasks: list[Callable[[], float]] = [self._fire, self._recover, self._tidy]  # each says when it is next due
+        due = dict.fromkeys(tasks, 0.0)
         while not self._context.stopping.wait(min(due.values()) - time.monotonic()):
-            duty = min(due, key=due.__getitem__)
+            task = min(due, key=due.__getitem__)
             try:
-                pause = duty()
+                pause = task()
             except OperationalError as error:
-                log.warning("A periodic duty must wait for the database: %s", cause(error))
+                log.warning("A periodic task must wait for the database: %s", cause(error))
                 pause = TICK_SECONDS
             except Exception:
-                log.exception("A periodic duty failed, and will be tried again")
+                log.exception("A periodic task failed, and will be tried again")
                 pause = TIDY_SECONDS
-            due[duty] = time.monotonic() + pause
+            due[task] = time.monotonic() + pause
 
     def _fire(self) -> float:
         schedules.fire_due(self._context)
@@ -46,7 +46,7 @@ class Scheduler:
 
     def _recover(self) -> float:
         if worker.recover(self._context):
-            self._runner.nudge()
+            self._runner.wake()
         if heartbeat := self._context.settings.heartbeat_file:
             heartbeat.touch()
         return TICK_SECONDS

@@ -37,7 +37,7 @@ def _check_keys(context: "Context", host: str) -> None:
     from tempocast.service.forecasting.admin import api_keys
 
     if first_key := context.settings.first_key:
-        api_keys.adopt_first_key(context, first_key.get_secret_value().strip())
+        api_keys.add_first_key(context, first_key.get_secret_value().strip())
     if not is_loopback(host) and all(key.revoked_at for key in api_keys.keys(context)):
         fail(
             f"{host} is not a loopback address, so the server needs API keys, and has no working one. Make one with "

@@ -1,4 +1,4 @@
-"""The Celery side of jobs. A message carries nothing: it wakes a worker, which then claims rows."""
+"""The Celery broker. A message carries nothing: it wakes a worker, which then claims jobs from the database."""
 
 import logging
 import threading
@@ -9,7 +9,7 @@ from typing import Any
 from tempocast.service.errors import cause
 
 WORK = "tempocast.work"
-PATIENCE = 5
+TIMEOUT_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +38,14 @@ class Broker:
             worker_redirect_stdouts=False,
         )
         if self.url.startswith("redis"):  # by default, a host that has vanished is waited for without end
-            app.conf.broker_transport_options = {"socket_timeout": PATIENCE, "socket_connect_timeout": PATIENCE}
+            app.conf.broker_transport_options = {
+                "socket_timeout": TIMEOUT_SECONDS,
+                "socket_connect_timeout": TIMEOUT_SECONDS,
+            }
         return app
 
     def wake(self) -> None:
-        """Never waits and never fails: the job is safe in the database, and a sweep finds it within a second."""
+        """Never waits and never fails: the job is safe in the database, and a scheduler finds it within a second."""
         if not self._pending.is_set():
             self._pending.set()
             self._sender.submit(self._send)

@@ -1,3 +1,5 @@
+"""A thread-safe LRU cache in memory, bounded in bytes."""
+
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable

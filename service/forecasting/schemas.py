@@ -1,4 +1,4 @@
-"""The base of the documents that use cases answer with."""
+"""What the API's schemas share: their base class, pagination, and conversion to a table."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Generic, TypeVar

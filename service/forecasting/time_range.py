@@ -1,4 +1,4 @@
-"""A range of time, as people and dashboards write it."""
+"""The `from` and `to` parameters, as ISO 8601 or epoch milliseconds."""
 
 import re
 from datetime import UTC, datetime, time, timedelta

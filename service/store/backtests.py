@@ -1,4 +1,4 @@
-"""A backtest's error sums and forecasts, series by series."""
+"""Queries on a backtest's error sums and forecasts, which are stored series by series."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What is known of each stored series without reading its values."""
+"""The catalog of a dataset's series: what is known of each without reading its values."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from tempocast.service.store.tables import series
 
 
 class SeriesEntry(NamedTuple):
+    """A row of the `series` table. Positions count periods, and the series' rows lie at [start, stop)."""
+
     number: int
     name: str
     start: int
@@ -23,6 +25,8 @@ class SeriesEntry(NamedTuple):
 
 
 class Totals(NamedTuple):
+    """Over all series: the number of values of y, the first position, and the position of the last value."""
+
     points: int
     start: int
     origin: int | None
@@ -83,7 +87,7 @@ def add(connection: Connection, generation_id: int, new: Iterable[tuple[SeriesEn
     upsert(connection, series, columns, [(generation_id, *entry, source_ids) for entry, source_ids in new])
 
 
-def restamp(connection: Connection, generation_id: int, revision: int) -> None:
+def set_revision(connection: Connection, generation_id: int, revision: int) -> None:
     connection.execute(update(series).filter_by(generation_id=generation_id).values(revision=revision))
 
 

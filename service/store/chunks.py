@@ -35,7 +35,7 @@ def whole_slots(start: Integers, stop: Integers) -> tuple[Integers, Integers]:
 
 
 def read(connection: Connection, generation_id: int, spans: Sequence[Span], *, covariates: int) -> list[Series]:
-    """One span a series, blank where nothing is stored."""
+    """The rows of each span, with NaN where nothing is stored. A series may have only one span."""
     grids = {span.number: (span.start, np.full((1 + covariates, span.stop - span.start), np.nan)) for span in spans}
     by_slots = defaultdict(list)
     for span in spans:

@@ -23,7 +23,7 @@ class CoalescedQuery(Generic[R]):
         self._direct = database.engine.raw_connection() if database.embedded else None
         self._engine = create_engine(database.engine.url, isolation_level="AUTOCOMMIT", hide_parameters=True)
         self._waiting: dict[tuple[object, ...], asyncio.Task[R | None]] = {}
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def first(self, **values: object) -> R | None:
         """Callers that wait together share a query. It starts after the last has asked, so none gets an old answer."""
@@ -31,11 +31,11 @@ class CoalescedQuery(Generic[R]):
         if self._direct:
             return self._fetch(ordered)
         if ordered not in self._waiting:
-            self._waiting[ordered] = asyncio.create_task(self._in_turn(ordered))
+            self._waiting[ordered] = asyncio.create_task(self._fetch_when_free(ordered))
         return await asyncio.shield(self._waiting[ordered])
 
-    async def _in_turn(self, ordered: tuple[object, ...]) -> R | None:
-        async with self._turn:
+    async def _fetch_when_free(self, ordered: tuple[object, ...]) -> R | None:
+        async with self._lock:
             del self._waiting[ordered]
             try:
                 return await asyncio.to_thread(self._fetch, ordered)

@@ -29,7 +29,7 @@ from sqlalchemy.sql.functions import FunctionElement
 BUSY_SECONDS = 120
 MIGRATION_LOCK = 0x7E3C0CA57
 # Without these, a database host that has vanished is waited for as long as TCP's defaults allow: hours.
-NETWORK_PATIENCE = {
+NETWORK_TIMEOUTS = {
     "connect_timeout": "5",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -62,7 +62,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _as_outage(context: ExceptionContext) -> Exception | None:
-    """psycopg files some lost connections, such as a stalled transaction's, under other kinds of error."""
+    """Makes every lost connection an OperationalError. psycopg raises other errors for some of them."""
     if context.is_disconnect and not context.is_pre_ping:
         return OperationalError(None, None, context.original_exception, connection_invalidated=True)
     return None
@@ -72,16 +72,16 @@ class Database:
     def __init__(self, url: str | URL) -> None:
         address = make_url(url)
         self.embedded = address.get_backend_name() == "sqlite"
-        self._turn: AbstractContextManager[object] = nullcontext()
+        self._write_lock: AbstractContextManager[object] = nullcontext()
         self.stall_seconds: float = BUSY_SECONDS  # PostgreSQL ends a write that is silent for longer, to free its locks
         if self.embedded:
             self.engine = create_engine(
                 address, connect_args={"timeout": BUSY_SECONDS}, pool_size=16, max_overflow=-1, hide_parameters=True
             )
             event.listen(self.engine, "connect", _prepare_sqlite)
-            self._turn = threading.Lock()  # SQLite's own wait polls, so it is slow and can starve a writer
+            self._write_lock = threading.Lock()  # SQLite's own wait polls, so it is slow and can starve a writer
         else:
-            address = address.set(drivername="postgresql+psycopg", query={**NETWORK_PATIENCE, **address.query})
+            address = address.set(drivername="postgresql+psycopg", query={**NETWORK_TIMEOUTS, **address.query})
             self.engine = create_engine(
                 address, paramstyle="format", pool_size=10, max_overflow=10, pool_pre_ping=True, hide_parameters=True
             )
@@ -89,7 +89,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One snapshot."""
+        """A transaction whose queries all see one snapshot."""
         with self.engine.connect() as connection:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN")
@@ -100,7 +100,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction. Lock rows in the order dataset, model, job, before reading what they guard."""
-        with self._turn, self.engine.begin() as connection:
+        with self._write_lock, self.engine.begin() as connection:
             if self.embedded:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:

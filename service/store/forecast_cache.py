@@ -1,4 +1,4 @@
-"""Stored forecasts of a serving version, each stamped with the generation and revision of its series."""
+"""The forecast cache: a version's latest forecast of each series, valid until that series changes."""
 
 from collections.abc import Iterator, Sequence
 

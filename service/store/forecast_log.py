@@ -1,4 +1,8 @@
-"""Forecasts as they were issued: one for each version, series and origin. Series go by id, which outlasts an upload."""
+"""The forecast log: the first forecast that each version issued for each series and origin.
+
+Series are known by their ids, which outlast a replacing upload. Rows are written and pruned in batches. A version's
+watermark is the revision of its dataset up to which a worker has logged its forecasts.
+"""
 
 from collections.abc import Sequence
 
@@ -35,13 +39,13 @@ _backlog = Query.of(
     dataset_revision=datasets.c.revision,
     watermark=log_watermarks.c.dataset_revision,
 ).where(func.coalesce(log_watermarks.c.dataset_revision, 0) != datasets.c.revision)
-_logged = Query.of(LoggedForecastRow, forecast_log, forecast_log.join(log_batches), version=_number).order_by(
+_forecasts = Query.of(LoggedForecastRow, forecast_log, forecast_log.join(log_batches), version=_number).order_by(
     forecast_log.c.name, forecast_log.c.origin, forecast_log.c.version_id
 )
 
 
-def add(connection: Connection, version_id: int, calendar: str, made: Sequence[tuple[str, int, bytes]]) -> None:
-    """Each is an id, an origin and the cells. The first forecast from an origin stays."""
+def add(connection: Connection, version_id: int, calendar: str, forecasts: Sequence[tuple[str, int, bytes]]) -> None:
+    """Each forecast is a series' id, an origin and the values. One that is logged already stays as it is."""
     owners = connection.execute(select(versions.c.dataset_id, versions.c.model_id).filter_by(id=version_id)).first()
     if owners is None:
         return
@@ -49,9 +53,9 @@ def add(connection: Connection, version_id: int, calendar: str, made: Sequence[t
     for table, key in ((datasets, dataset_id), (models, model_id)):  # in the order that deleting takes
         if not connection.scalar(select(table.c.id).filter_by(id=key).with_for_update(read=True, key_share=True)):
             return
-    had = _kept(connection, model_id, version_id, [(name, origin) for name, origin, _ in made])
-    firsts = {(name, origin): cells for name, origin, cells in reversed(made)}
-    if new := [(*key, cells) for key, cells in firsts.items() if key not in had]:
+    existing = _logged_origins(connection, model_id, version_id, [(name, origin) for name, origin, _ in forecasts])
+    firsts = {(name, origin): cells for name, origin, cells in reversed(forecasts)}
+    if new := [(*key, cells) for key, cells in firsts.items() if key not in existing]:
         batch = {
             "model_id": model_id,
             "dataset_id": dataset_id,
@@ -65,12 +69,14 @@ def add(connection: Connection, version_id: int, calendar: str, made: Sequence[t
         upsert(connection, forecast_log, ("model_id", "name", "origin", "version_id", "batch_id", "cells"), rows)
 
 
-def kept(connection: Connection, version: VersionRow, wanted: Sequence[tuple[str, int]]) -> set[tuple[str, int]]:
-    """Among others, those of the ids and origins that the version has a forecast for."""
-    return _kept(connection, version.model_id, version.id, wanted)
+def logged_origins(
+    connection: Connection, version: VersionRow, wanted: Sequence[tuple[str, int]]
+) -> set[tuple[str, int]]:
+    """The pairs of id and origin in `wanted` that the version has logged, and possibly others."""
+    return _logged_origins(connection, version.model_id, version.id, wanted)
 
 
-def _kept(
+def _logged_origins(
     connection: Connection, model_id: int, version_id: int, wanted: Sequence[tuple[str, int]]
 ) -> set[tuple[str, int]]:
     own = select(forecast_log.c.name, forecast_log.c.origin).filter_by(model_id=model_id, version_id=version_id)
@@ -98,12 +104,13 @@ def advance_watermark(connection: Connection, model: str) -> LogBacklogRow | Non
 
 
 def scope(version: VersionRow, calendar: str, number: int | None) -> ColumnElement[bool]:
-    """What any version of this one's model, or the one of that number, has issued on its dataset and calendar."""
+    """A filter for the model's batches on this version's dataset and calendar, of all versions or of `number`."""
     own = (log_batches.c.model_id == version.model_id) & (log_batches.c.dataset_id == version.dataset_id)
     return and_(own, log_batches.c.calendar == calendar, _number == number if number else _number.is_not(None))
 
 
 def stamp(connection: Connection, within: ColumnElement[bool]) -> tuple[object, ...]:
+    """A cache key that changes whenever a batch within the filter is added or removed."""
     return tuple(connection.execute(select(func.count(), func.sum(log_batches.c.id)).where(within)).one())
 
 
@@ -111,18 +118,18 @@ def read(
     connection: Connection, model_id: int, within: ColumnElement[bool], names: Sequence[str]
 ) -> list[LoggedForecastRow]:
     """Each series' forecasts come earliest first."""
-    return _logged.where(within, forecast_log.c.model_id == model_id, forecast_log.c.name.in_(names)).all(connection)
+    return _forecasts.where(within, forecast_log.c.model_id == model_id, forecast_log.c.name.in_(names)).all(connection)
 
 
 def expired(connection: Connection, *, seconds: float, most_bytes: int) -> list[LogBatchRow]:
-    """The oldest releases that are past a limit of their model, or whose version went without having served."""
+    """The oldest batches past the limit of age or size, or whose version was deleted before it served."""
     newer_bytes = func.sum(log_batches.c.bytes).over(
         partition_by=log_batches.c.model_id, order_by=log_batches.c.id.desc()
     )
     is_abandoned = log_batches.c.version.is_(None) & ~exists().where(versions.c.id == log_batches.c.version_id)
     is_expired = (newer_bytes > most_bytes) | (log_batches.c.created_at < Now() - seconds) | is_abandoned
-    judged = select(log_batches.c.id, log_batches.c.bytes, is_expired.label("is_expired")).subquery()
-    return Query.of(LogBatchRow, judged).where(judged.c.is_expired).order_by(judged.c.id).limit(1000).all(connection)
+    flagged = select(log_batches.c.id, log_batches.c.bytes, is_expired.label("is_expired")).subquery()
+    return Query.of(LogBatchRow, flagged).where(flagged.c.is_expired).order_by(flagged.c.id).limit(1000).all(connection)
 
 
 def remove(connection: Connection, batch_ids: Sequence[int]) -> None:

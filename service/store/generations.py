@@ -1,4 +1,8 @@
-"""Generations, which let a large upload be written and removed in short transactions."""
+"""Generations, which let a large upload be written and removed in short transactions.
+
+A generation is the series and values of one upload, with the appends to it. One that no dataset points at is
+garbage, unless an upload under way still holds it.
+"""
 
 from sqlalchemy import Connection, delete, exists, insert, select, tuple_, update
 

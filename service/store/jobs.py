@@ -1,4 +1,4 @@
-"""Jobs are rows. A worker holds one by a lease, and every write that it makes is conditional on that lease."""
+"""Queries on the job queue. A worker holds a job by a lease, and every write that it makes requires that lease."""
 
 import secrets
 
@@ -16,7 +16,7 @@ ACTIVE: tuple[JobStatus, ...] = ("queued", "running")
 _earlier = jobs.alias()
 _is_training = jobs.c.kind == "train"
 # A model's trainings run one at a time and in order, so an older result never replaces a newer one.
-_is_behind = _is_training & exists().where(
+_follows_training = _is_training & exists().where(
     _earlier.c.model_id == jobs.c.model_id,
     _earlier.c.kind == "train",
     _earlier.c.id < jobs.c.id,
@@ -26,12 +26,12 @@ _lacks_gpu = jobs.c.needs_gpu & ~workers.WITH_GPU.exists()
 WAITING_FOR = case(
     (jobs.c.status != "queued", None),
     (_lacks_gpu, "a worker with a GPU"),
-    (_is_behind, "an earlier training"),
+    (_follows_training, "an earlier training"),
     (workers.ALIVE.exists(), "a free worker"),
     else_="a worker to start",
 )
 _jobs = Query.of(JobRow, jobs, waiting_for=WAITING_FOR)
-_unheld = {"lease": None, "held_until": None}
+_no_lease = {"lease": None, "held_until": None}
 
 
 def add(connection: Connection, **row: object) -> JobRow:
@@ -68,7 +68,7 @@ def count_queued(connection: Connection) -> int:
 
 def _next(*, gpu: bool) -> Select[int]:
     """A comparison's many trials come last, and a worker with a GPU first takes what no other can."""
-    ready = select(jobs.c.id).where(jobs.c.status == "queued", ~_is_behind, true() if gpu else ~jobs.c.needs_gpu)
+    ready = select(jobs.c.id).where(jobs.c.status == "queued", ~_follows_training, true() if gpu else ~jobs.c.needs_gpu)
     return ready.order_by(jobs.c.kind == "trial", ~jobs.c.needs_gpu, jobs.c.id).limit(1)
 
 
@@ -95,7 +95,7 @@ def _change(connection: Connection, which: ColumnElement[bool], **changes: objec
 
 
 def _end(connection: Connection, which: ColumnElement[bool], **changes: object) -> None:
-    _change(connection, which & jobs.c.status.in_(ACTIVE), finished_at=Now(), **_unheld, **changes)
+    _change(connection, which & jobs.c.status.in_(ACTIVE), finished_at=Now(), **_no_lease, **changes)
 
 
 def renew(connection: Connection, job: JobRow, *, seconds: float, progress: float) -> bool:
@@ -103,8 +103,8 @@ def renew(connection: Connection, job: JobRow, *, seconds: float, progress: floa
 
 
 def release(connection: Connection, job: JobRow) -> None:
-    """Back to the queue, at no cost in attempts."""
-    _change(connection, _held(job), status="queued", progress=0, attempts=jobs.c.attempts - 1, **_unheld)
+    """Puts the job back in the queue, without counting this attempt."""
+    _change(connection, _held(job), status="queued", progress=0, attempts=jobs.c.attempts - 1, **_no_lease)
 
 
 def succeed(connection: Connection, job: JobRow, *, version: int | None = None, result: str | None = None) -> None:
@@ -127,10 +127,10 @@ def cancel_trials(connection: Connection, comparison_id: int, *, error: str) -> 
     _end(connection, jobs.c.comparison_id == comparison_id, status="cancelled", error=error)
 
 
-def cancel_stranded(connection: Connection, model_id: int, *, error: str) -> None:
+def cancel_waiting_for_gpu(connection: Connection, model_id: int, *, error: str) -> None:
     """The model's trainings that wait for a GPU which is not there."""
-    stranded = (jobs.c.model_id == model_id) & _is_training & (jobs.c.status == "queued") & _lacks_gpu
-    _end(connection, stranded, status="cancelled", error=error)
+    waiting = (jobs.c.model_id == model_id) & _is_training & (jobs.c.status == "queued") & _lacks_gpu
+    _end(connection, waiting, status="cancelled", error=error)
 
 
 def fail_all_on(connection: Connection, dataset: str, *, error: str) -> None:
@@ -144,7 +144,7 @@ def recover_expired(connection: Connection, *, max_attempts: int) -> None:
         "Give it more, or train a smaller model."
     )
     _end(connection, expired & (jobs.c.attempts >= max_attempts), status="failed", error=error)
-    _change(connection, expired, status="queued", progress=0, **_unheld)
+    _change(connection, expired, status="queued", progress=0, **_no_lease)
 
 
 def remove(connection: Connection, job_id: int) -> None:

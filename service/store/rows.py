@@ -155,7 +155,7 @@ class AuthContext(NamedTuple):
 
     @property
     def stamp(self) -> tuple[object, ...] | None:
-        """Differs after any change that could alter the model's forecasts."""
+        """A cache key that differs after any change that could alter the model's forecasts."""
         return None if self.dataset_revision is None else self[3:]
 
 

@@ -1,4 +1,4 @@
-"""What came of each firing of a schedule."""
+"""Queries on runs. A run is one firing of a retraining schedule, with its outcome."""
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
@@ -31,7 +31,7 @@ def of_job(connection: Connection, job_id: int) -> RunRow | None:
 
 
 def add(connection: Connection, model_id: int, **values: object) -> None:
-    """Earlier skips go, so that a frequent schedule cannot push its decisions out of the record."""
+    """Removes earlier skipped runs, so that those of a frequent schedule do not push out the runs that trained."""
     own = runs.c.model_id == model_id
     connection.execute(delete(runs).where(own, runs.c.outcome == "skipped"))
     connection.execute(insert(runs).values(model_id=model_id, **values))

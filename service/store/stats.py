@@ -7,7 +7,7 @@ from tempocast.service.store.query import Statement
 from tempocast.service.store.rows import JobStatus
 from tempocast.service.store.tables import datasets, jobs, models, schedules, versions
 
-_FIGURES: dict[str, tuple[str, Statement]] = {
+_GAUGES: dict[str, tuple[str, Statement]] = {
     "datasets": ("Datasets.", select(func.count()).select_from(datasets)),
     "series": ("Series in all datasets.", select(func.sum(datasets.c.series))),
     "models": ("Models.", select(func.count()).select_from(models)),
@@ -23,8 +23,8 @@ _FIGURES: dict[str, tuple[str, Statement]] = {
 }
 
 
-def figures(connection: Connection) -> dict[str, tuple[str, float]]:
-    return {name: (meaning, connection.scalar(query) or 0) for name, (meaning, query) in _FIGURES.items()}
+def gauges(connection: Connection) -> dict[str, tuple[str, float]]:
+    return {name: (meaning, connection.scalar(query) or 0) for name, (meaning, query) in _GAUGES.items()}
 
 
 def jobs_by_status(connection: Connection) -> dict[JobStatus, int]:

@@ -65,12 +65,13 @@ def remove(connection: Connection, version_id: int) -> None:
 
 
 def prune(connection: Connection, model_id: int, *, keep: int) -> None:
-    """All but the newest `keep`, and the one that serves, pinned or not."""
+    """Removes old versions. The newest `keep` stay, and so does the one that serves."""
     old = listing(model_id).statement.with_only_columns(versions.c.id).offset(keep)
     serving = select(models.c.serving).where(models.c.id == model_id).scalar_subquery()
     connection.execute(delete(versions).where(versions.c.id.in_(old), versions.c.number != serving))
 
 
 def remove_abandoned(connection: Connection) -> None:
+    """Removes the unpublished versions whose jobs no longer run."""
     is_being_made = exists().where(jobs.c.status == "running", jobs.c.lease == versions.c.lease)
     connection.execute(delete(versions).where(versions.c.number.is_(None), ~is_being_made))

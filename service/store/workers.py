@@ -1,4 +1,4 @@
-"""Which workers are there, so that a queued job can say what it waits for."""
+"""The heartbeats of workers, so that a queued job can say what it waits for."""
 
 from sqlalchemy import Connection, delete, func, insert, select
 

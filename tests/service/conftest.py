@@ -195,7 +195,7 @@ SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
 # named here: those are about what a model has learned.
 ON_BOTH = {
     *("access", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
-    *("jobs", "leases", "models", "operations", "judging", "retraining", "upgrade"),
+    *("jobs", "leases", "models", "operations", "judging", "retraining", "store", "upgrade"),
 }
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite

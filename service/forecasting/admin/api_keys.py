@@ -65,7 +65,7 @@ def create_key(context: Context, name: str, scope: KeyScope) -> str:
     return secret
 
 
-def adopt_first_key(context: Context, secret: str) -> None:
+def add_first_key(context: Context, secret: str) -> None:
     """Only where there has been no key, so that a restart never undoes a revocation."""
     with suppress(IntegrityError), context.database.write() as connection:  # another process came first
         if not tokens.keys(connection):

@@ -1,4 +1,4 @@
-"""The state of the whole service. It comes from the database, so every API process gives the same figures."""
+"""The readiness check and Prometheus gauges. They come from the database, so every API process gives the same."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -32,7 +32,7 @@ class Gauges(Collector):
             for status in get_args(JobStatus):
                 jobs.add_metric([status], counts.get(status, 0))
             yield jobs
-            for name, (meaning, value) in stats.figures(connection).items():
+            for name, (meaning, value) in stats.gauges(connection).items():
                 yield Gauge(f"tempocast_{name}", meaning, value)
             yield Gauge("tempocast_workers", "Live workers.", workers.count(connection, gpu=False))
             yield Gauge("tempocast_gpu_workers", "Those with a GPU.", workers.count(connection, gpu=True))

@@ -1,4 +1,4 @@
-"""Adding and correcting cells: one transaction under the dataset's lock, which changes only data and revisions."""
+"""Appending and correcting rows, in one transaction under the dataset's lock."""
 
 import hashlib
 import itertools
@@ -27,9 +27,9 @@ KEY = r"^[ -~]{1,200}$"
 READ_UNDER_LOCK_BYTES = 1024  # a few rows are not worth a transaction of their own
 
 # Rows are taken for a mistyped year when the distance to the stored ones exceeds all three.
-STRAY_SECONDS = 2 * 365 * 86_400
-STRAY_PERIODS = 100
-STRAY_LENGTHS = 3
+DISTANT_SECONDS = 2 * 365 * 86_400
+DISTANT_PERIODS = 100
+DISTANT_LENGTHS = 3
 
 
 class AppendOptions(WriteOptions):
@@ -85,7 +85,7 @@ def _apply(
     entries = _entries(connection, dataset, upload)
     merger = Merger(entries, loaders.schema(dataset), upload, options.mode, dataset.revision + 1)
     if not options.force:
-        _refuse_strays(connection, dataset, merger)
+        _refuse_distant_rows(connection, dataset, merger)
     lengths, count = merger.new_stop - merger.new_start, dataset.series + int((merger.start == merger.stop).sum())
     periods = dataset.periods + int((lengths - (merger.stop - merger.start)).sum())
     check_limit(count, limits, "max_series", "series in the dataset with these rows")
@@ -112,29 +112,29 @@ def _apply(
 def _entries(connection: Connection, dataset: DatasetRow, upload: Upload) -> list[SeriesEntry]:
     """When the dataset's end moves, every series changes: it gains zeros, or its last period is now finished."""
     if loaders.schema(dataset).end == upload.schema.end:
-        known = catalog.named(connection, dataset.generation_id, upload.ids)
+        stored = catalog.named(connection, dataset.generation_id, upload.ids)
     else:
-        known = {entry.name: entry for entry in catalog.entries(connection, dataset.generation_id)}
+        stored = {entry.name: entry for entry in catalog.entries(connection, dataset.generation_id)}
     numbers = itertools.count(dataset.series)
     given = zip(upload.ids, upload.starts.tolist(), strict=True)
     own = [
-        known.pop(name) if name in known else SeriesEntry(next(numbers), name, at, at, None, 0, 0, 0)
+        stored.pop(name) if name in stored else SeriesEntry(next(numbers), name, at, at, None, 0, 0, 0)
         for name, at in given
     ]
-    return [*own, *known.values()]
+    return [*own, *stored.values()]
 
 
-def _refuse_strays(connection: Connection, dataset: DatasetRow, merger: Merger) -> None:
+def _refuse_distant_rows(connection: Connection, dataset: DatasetRow, merger: Merger) -> None:
     """One row in 2205 would become the point that its series is forecast from."""
-    upload, calendar = merger.upload, merger.was.calendar
-    near = max(STRAY_SECONDS / calendar.step_seconds, STRAY_PERIODS)
+    upload, calendar = merger.upload, merger.old_schema.calendar
+    near = max(DISTANT_SECONDS / calendar.step_seconds, DISTANT_PERIODS)
     far = (merger.start == merger.stop) | (merger.first < merger.start - near) | (merger.after > merger.stop + near)
     if not far.any():
         return
     totals = catalog.totals(connection, dataset.generation_id)
     start, stop = totals.start, totals.start if totals.origin is None else totals.origin + 1
     values, _, _ = count_values(upload.cells[:, 0], merger.first, merger.bounds)
-    reach = (STRAY_LENGTHS * values.clip(stop - start)).clip(near)
+    reach = (DISTANT_LENGTHS * values.clip(stop - start)).clip(near)
     late = merger.after > stop + reach
     for index in np.flatnonzero(far & (late | (merger.first < start - reach)))[:1]:
         time, first, last = calendar.labels([np.where(late, merger.after - 1, merger.first)[index], start, stop])

@@ -104,7 +104,7 @@ def no_such_series(dataset: DatasetRow, names: Sequence[str]) -> NotFoundError:
 
 
 def observations(context: Context, name: str, asked: Sequence[str]) -> Generator[pa.Table, None, None]:
-    """At least one block, all from one snapshot. A refusal comes with the first."""
+    """The rows in at least one block, all from one snapshot. Any error is raised before the first block."""
     with context.database.read() as connection:
         dataset = datasets.get(connection, name)
         entries, unknown = pick(connection, dataset, asked)

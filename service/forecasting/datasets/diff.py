@@ -43,7 +43,7 @@ def from_grid(start: int, cells: Floats) -> Series:
 
 
 def finished(series: Series, schema: DatasetSchema) -> Series:
-    """Without the sum of a period that is still under way, which would look like a slump."""
+    """The series without the sum of a partial last period, which would look like a drop."""
     if schema.unfinished is None or not series.start <= schema.unfinished < series.stop:
         return series
     y = series.y.copy()

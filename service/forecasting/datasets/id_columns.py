@@ -1,4 +1,4 @@
-"""The columns that told series apart in the user's file, such as store and product."""
+"""Id columns: those that identify a series in the user's file, such as store and product."""
 
 from collections.abc import Collection, Sequence
 
@@ -26,7 +26,7 @@ def columns(connection: Connection, dataset: DatasetRow, entries: Sequence[Serie
     if has_measures(dataset):
         targets = sorted(roles.target, key=len, reverse=True)
         measures = [next(filter(entry.name.endswith, targets), None) for entry in entries]
-        found[apart(MEASURE, found)] = measures
+        found[unique_name(MEASURE, found)] = measures
     return found
 
 
@@ -51,9 +51,10 @@ def latest(
 
 
 def has_measures(dataset: DatasetRow) -> bool:
+    """Whether the file had several targets for each id, so that a series is one target of one id."""
     roles = loaders.schema(dataset).roles
     return bool(roles.id) and len(roles.target) > 1
 
 
-def apart(name: str, taken: Collection[str]) -> str:
-    return apart(f"{name} (id)", taken) if name in taken else name
+def unique_name(name: str, taken: Collection[str]) -> str:
+    return unique_name(f"{name} (id)", taken) if name in taken else name

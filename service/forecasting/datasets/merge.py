@@ -22,12 +22,18 @@ class Merger:
     """`entries` are the upload's series in its order, then any others that it affects. A new one has no length."""
 
     def __init__(
-        self, entries: list[SeriesEntry], was: DatasetSchema, upload: Upload, mode: Mode | None, revision: int
+        self, entries: list[SeriesEntry], old_schema: DatasetSchema, upload: Upload, mode: Mode | None, revision: int
     ) -> None:
-        self.entries, self.was, self.upload, self.mode, self.revision = entries, was, upload, mode, revision
+        self.entries, self.old_schema, self.upload, self.mode, self.revision = (
+            entries,
+            old_schema,
+            upload,
+            mode,
+            revision,
+        )
         self.changes, self.values_received = Changes(), 0
-        facts = [(e.start, e.stop, NEVER if e.origin is None else e.origin) for e in entries]
-        self.start, self.stop, self.origin = start, stop, origin = np.array(facts, np.int64).reshape(-1, 3).T
+        columns = [(e.start, e.stop, NEVER if e.origin is None else e.origin) for e in entries]
+        self.start, self.stop, self.origin = start, stop, origin = np.array(columns, np.int64).reshape(-1, 3).T
         # The rows given for each series lie at [first, after).
         self.bounds = upload.bounds.take(np.arange(len(entries) + 1), mode="clip")
         self.first = np.concatenate([upload.starts, stop[len(upload.ids) :]])
@@ -37,7 +43,7 @@ class Merger:
         # [low, high) is what can change, and enough to find the new origin.
         low = np.minimum(self.first, stop)
         high = np.where(self.new_stop > stop, self.new_stop, np.maximum(self.after, start))
-        if was.end != upload.schema.end:
+        if old_schema.end != upload.schema.end:
             low, high = np.minimum(low, origin - 1), self.new_stop
         if upload.cleared is not None:
             low = np.where((self.first <= origin) & (origin < self.after), self.new_start, low)
@@ -70,23 +76,29 @@ class Merger:
         changed = (earliest < high) | (origin != old_origin) | (self.start[block] == self.stop[block])
         corrected = (earliest < np.minimum(high, old_origin + 1)) | (origin < old_origin)
         corrected |= (old_origin != NEVER) & (self.new_start[block] < self.start[block])
-        facts = (self.new_start[block], self.new_stop[block], origin, gained, corrected, low, edges[:-1], edges[1:])
-        rows = np.column_stack([np.arange(block.start, block.stop), *facts])[changed].tolist()
+        columns = (self.new_start[block], self.new_stop[block], origin, gained, corrected, low, edges[:-1], edges[1:])
+        rows = np.column_stack([np.arange(block.start, block.stop), *columns])[changed].tolist()
         for index, start, stop, last, more, is_correction, piece_start, begin, end in rows:
             old = self.entries[index]
-            stamps = self.revision, self.revision if is_correction else old.corrected
+            revisions = self.revision, self.revision if is_correction else old.corrected
             entry = SeriesEntry(
-                old.number, old.name, start, stop, None if last == NEVER else last, old.points + more, *stamps
+                old.number, old.name, start, stop, None if last == NEVER else last, old.points + more, *revisions
             )
             yield index, entry, (old.number, piece_start, after[begin:end])
 
     def _fill_zeros(self, block: slice, edges: Integers, y: Floats) -> None:
-        """Periods that a series reaches for the first time, and that no row speaks of."""
+        """Writes 0 into the periods that a series newly spans and that the upload has no row for."""
         if (covered := self.upload.schema.covered) is None:
             return
-        reached = self.stop if self.was.covered is None else np.minimum(self.stop, self.was.covered + 1)
-        facts = (self.start[block], reached[block], self.first[block], self.after[block], self.low[block] - edges[:-1])
-        start, reached, first, after, shift = np.repeat(facts, np.diff(edges), axis=1)
+        reached = self.stop if self.old_schema.covered is None else np.minimum(self.stop, self.old_schema.covered + 1)
+        columns = (
+            self.start[block],
+            reached[block],
+            self.first[block],
+            self.after[block],
+            self.low[block] - edges[:-1],
+        )
+        start, reached, first, after, shift = np.repeat(columns, np.diff(edges), axis=1)
         at = np.arange(len(y)) + shift
         y[((at < start) | (at >= reached)) & ((at < first) | (at >= after)) & (at <= covered) & np.isnan(y)] = 0
 

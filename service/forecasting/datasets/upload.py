@@ -1,4 +1,4 @@
-"""Creating or replacing a dataset: written piece by piece where nobody reads, then published by one update."""
+"""Creating or replacing a dataset. The rows go into a new generation, which one update then makes visible."""
 
 from itertools import count, repeat
 from pathlib import Path
@@ -63,10 +63,10 @@ def put(context: Context, name: str, source: bytes | Path, options: WriteOptions
     if not dry_run and not is_repeat:
         _store(context, name, upload, values_received, inherited, compared=old, force=force)
     answer = write_result(name, upload, changes, dry_run=dry_run, created=old is None)
-    return answer.model_copy(update={"planned": _planned(upload)}) if dry_run else answer
+    return answer.model_copy(update={"planned": _future_steps(upload)}) if dry_run else answer
 
 
-def _planned(upload: Upload) -> dict[str, int]:
+def _future_steps(upload: Upload) -> dict[str, int]:
     origins, *lasts = (count_values(column, upload.starts, upload.bounds)[2] for column in upload.cells.T)
     ahead = (np.where(origins == NEVER, 0, last - origins).clip(0) for last in lasts)
     return {column.name: int(np.median(steps)) for column, steps in zip(upload.schema.columns, ahead, strict=True)}
@@ -77,14 +77,14 @@ def _compare(connection: Connection, old: DatasetRow | None, upload: Upload, *, 
     changes = Changes(added=upload.cells.size - int(np.count_nonzero(np.isnan(upload.cells))))
     if old is None:
         return changes, upload.report.values
-    was, now = loaders.schema(old), upload.schema
-    new = {name: series for name, series, _ in upload} if was.calendar == now.calendar else {}
+    old_schema, new_schema = loaders.schema(old), upload.schema
+    new = {name: series for name, series, _ in upload} if old_schema.calendar == new_schema.calendar else {}
     values = values_kept = 0
     for entry, series in loaders.whole(connection, old, catalog.entries(connection, old.generation_id)):
         values += entry.points
         changes.removed += entry.points + int(np.count_nonzero(~np.isnan(series.covariates)))
         if entry.name in new:
-            before = diff.in_columns(series, was.columns, now.columns)
+            before = diff.in_columns(series, old_schema.columns, new_schema.columns)
             after = diff.grid(new[entry.name].window(series.start, series.stop))
             in_both = ~np.isnan(before) & ~np.isnan(after)
             kept = int(np.count_nonzero(in_both))
@@ -140,7 +140,7 @@ def _store(
                 if compared is None or compared.generation_id != old.generation_id:  # another upload came between
                     _compare(connection, old, upload, force=False)
             if (revision := old.revision + 1 if old else 1) != expected:  # another write came between
-                catalog.restamp(connection, generation_id, revision)
+                catalog.set_revision(connection, generation_id, revision)
             size = {"series": len(upload.ids), "periods": len(upload.cells)}
             contents = {"generation_id": generation_id, "schema_json": upload.schema.model_dump_json(), **size}
             if old is None:
@@ -155,8 +155,8 @@ def _store(
 def _entries(upload: Upload, revision: int) -> list[SeriesEntry]:
     points, _, origins = count_values(upload.cells[:, 0], upload.starts, upload.bounds, upload.schema.unfinished)
     stops, origins = upload.starts + np.diff(upload.bounds), np.where(origins == NEVER, np.array(None), origins)
-    facts = (column.tolist() for column in (upload.starts, stops, origins, points))
-    return list(map(SeriesEntry, count(), upload.ids, *facts, repeat(revision), repeat(0)))
+    columns = (column.tolist() for column in (upload.starts, stops, origins, points))
+    return list(map(SeriesEntry, count(), upload.ids, *columns, repeat(revision), repeat(0)))
 
 
 def _hold(connection: Connection, generation_id: int) -> None:

@@ -1,4 +1,4 @@
-"""Holding a job while working on it."""
+"""A worker's lease on a job. A thread renews it, writes the job's progress, and notices a cancellation."""
 
 import logging
 import threading
@@ -31,7 +31,7 @@ class Lease:
         self._lost = False
 
     def report(self, progress: float) -> None:
-        """Cheap enough for every step of a training: the renewing thread does the writing."""
+        """Notes the progress, or raises StoppedError. It writes nothing, so it can be called at every step."""
         if self._lost or self._context.stopping.is_set():
             raise StoppedError
         self._progress = max(self._progress, progress)

@@ -1,4 +1,4 @@
-"""Jobs as their users see them."""
+"""Queueing, listing, cancelling and deleting jobs."""
 
 from datetime import datetime
 from typing import Any
@@ -52,7 +52,7 @@ def queue(
 def queue_training(context: Context, connection: Connection, model: ModelRow, trigger: JobTrigger) -> Job:
     """The job keeps the settings of this moment. The caller holds the model's lock."""
     if model.settings["device"] != "cuda":
-        jobs.cancel_stranded(connection, model.id, error="No worker had a GPU, and a later training needs none.")
+        jobs.cancel_waiting_for_gpu(connection, model.id, error="No worker had a GPU, and a later training needs none.")
     arguments = {"dataset": model.dataset, "settings": model.settings}
     return queue(context, connection, "train", arguments, trigger, model_id=model.id, model=model.name)
 

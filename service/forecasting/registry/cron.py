@@ -1,4 +1,4 @@
-"""When a schedule fires."""
+"""A schedule's settings, and the next time that its cron expression fires."""
 
 from datetime import UTC, datetime
 from functools import cache

@@ -1,4 +1,7 @@
-"""Which version serves. A change is one commit and a read is one snapshot, so no answer fails or mixes versions."""
+"""Promoting, pinning and rolling back versions.
+
+A change is one commit and a read is one snapshot, so no answer fails or mixes versions.
+"""
 
 from sqlalchemy import Connection
 
@@ -31,13 +34,13 @@ def publish(context: Context, lease: Lease, dataset: DatasetRow, version_id: int
             outcome = "promoted"
             _serve(connection, model, number, pending_version=None, last_number=number)
         versions.prune(connection, model.id, keep=context.settings.keep_versions)
-        _conclude(connection, lease.job, model, dataset, verdict, outcome=outcome, reason=reason, version=number)
+        _record_outcome(connection, lease.job, model, dataset, verdict, outcome=outcome, reason=reason, version=number)
 
 
 def reject(context: Context, lease: Lease, dataset: DatasetRow, verdict: GateResult) -> None:
     with context.database.write() as connection:
         model = lease.lock(connection)
-        _conclude(connection, lease.job, model, dataset, verdict, outcome="rejected", reason=verdict.reason)
+        _record_outcome(connection, lease.job, model, dataset, verdict, outcome="rejected", reason=verdict.reason)
 
 
 def pin(context: Context, name: str, number: int | None) -> Model:
@@ -52,13 +55,13 @@ def pin(context: Context, name: str, number: int | None) -> Model:
 def unpin(context: Context, name: str) -> Model:
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
-        waiting = versions.find(connection, model, model.pending_version)
-        _serve(connection, model, waiting.number if waiting else model.serving, pending_version=None)
+        pending = versions.find(connection, model, model.pending_version)
+        _serve(connection, model, pending.number if pending else model.serving, pending_version=None)
         return describe(context, connection, models.get(connection, name))
 
 
 def roll_back(context: Context, name: str, number: int | None) -> Model:
-    """A pin moves with it."""
+    """Serves version `number`, or the one before the serving one. A pinned model stays pinned, to that version."""
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
         version = to_serve(connection, model, number)
@@ -84,7 +87,7 @@ def _serve(connection: Connection, model: ModelRow, number: int | None, **change
     models.change(connection, model.id, serving=number, **changes)
 
 
-def _conclude(
+def _record_outcome(
     connection: Connection,
     job: JobRow,
     model: ModelRow,
@@ -107,6 +110,6 @@ def _conclude(
         last_fingerprint=fingerprint(dataset, job.arguments["settings"]),
         values_at_training=values_at_training,
     )
-    kept = verdict.model_dump(mode="json") if verdict else None
-    runs.decide(connection, job, outcome=outcome, reason=reason, version=version, verdict=kept)
+    verdict_json = verdict.model_dump(mode="json") if verdict else None
+    runs.decide(connection, job, outcome=outcome, reason=reason, version=version, verdict=verdict_json)
     jobs.succeed(connection, job, version=version)

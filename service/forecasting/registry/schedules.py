@@ -1,4 +1,4 @@
-"""Retraining by itself. Any number of schedulers may run: the first to lock a model finds its run due, and fires it."""
+"""Scheduled retraining. Any number of schedulers may run: the first to lock a model that is due starts its run."""
 
 import hashlib
 import json
@@ -40,10 +40,10 @@ class Schedule(View):
     last_reason: str | None = None
 
 
-def put(context: Context, name: str, timing: ScheduleSpec) -> Schedule:
+def put(context: Context, name: str, spec: ScheduleSpec) -> Schedule:
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
-        schedules.put(connection, model.id, **timing.model_dump())
+        schedules.put(connection, model.id, **spec.model_dump())
         _set_next_run(connection, schedules.get(connection, model))
         return view(connection, schedules.get(connection, model))
 
@@ -112,14 +112,14 @@ def fire_due(context: Context) -> None:
 
 
 def queue(context: Context, connection: Connection, model: ModelRow, trigger: JobTrigger) -> Job:
-    """New rows count from here, so a training that fails is not tried again until as many more have come."""
+    """Queues a training and restarts the count of new rows, so that a failed one is not retried at once."""
     job = queue_training(context, connection, model, trigger)
     models.change(connection, model.id, values_at_training=datasets.get(connection, model.dataset).values_received)
     return job
 
 
 def fingerprint(dataset: DatasetRow, settings: dict[str, Any]) -> str:
-    """Of all that a training reads."""
+    """A digest of the data and settings of a training, to tell whether another would differ."""
     return hashlib.sha256(json.dumps([dataset.id, dataset.revision, settings], sort_keys=True).encode()).hexdigest()
 
 
@@ -130,7 +130,7 @@ def view(connection: Connection, schedule: ScheduleRow) -> Schedule:
 
 
 def _set_next_run(connection: Connection, schedule: ScheduleRow) -> None:
-    """Counting from now makes one run of all those missed in downtime."""
+    """It counts from now, so that all the runs missed in downtime become one."""
     cron = None if schedule.paused else schedule.cron
     upcoming = next_run(cron, schedule.timezone, schedules.now(connection)) if cron else None
     schedules.change(connection, schedule.model_id, next_run=upcoming)

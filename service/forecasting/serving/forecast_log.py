@@ -46,7 +46,7 @@ def _issue(context: Context, due: LogBacklogRow) -> None:
         changed = catalog.changed(connection, stream.dataset.generation_id, since=since)
         requests = [SeriesRequest(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
         for some in batches(requests[: context.settings.max_forecast_rows // blueprint.horizon]):
-            had = forecast_log.kept(connection, version, [(each.entry.name, each.origin) for each in some])
+            had = forecast_log.logged_origins(connection, version, [(each.entry.name, each.origin) for each in some])
             outcome = ForecastBatch(blueprint)
             stream.forecast(outcome, [each for each in some if (each.entry.name, each.origin) not in had], {})
             served = [each.entry for each in some if each.entry.name in outcome.served]

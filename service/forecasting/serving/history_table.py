@@ -51,7 +51,9 @@ def table(
                     names.indices
                 )
                 for place, (column, values) in enumerate(sources.items(), 1):
-                    block = block.add_column(place, id_columns.apart(column, block.column_names), values.take(which))
+                    block = block.add_column(
+                        place, id_columns.unique_name(column, block.column_names), values.take(which)
+                    )
             yield block
 
 

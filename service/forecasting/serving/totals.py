@@ -62,7 +62,7 @@ def get(context: Context, name: str, grouping: Grouping) -> tuple[ForecastResult
     }
     keys = (pa.array(values, pa.string()).take(row_group) for values in zip(*groups, strict=True))
     return answer, pa.table(
-        dict(zip((id_columns.apart(column, figures) for column in by), keys, strict=True)) | figures
+        dict(zip((id_columns.unique_name(column, figures) for column in by), keys, strict=True)) | figures
     )
 
 

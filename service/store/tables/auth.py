@@ -9,12 +9,12 @@ from sqlalchemy import (
 
 from tempocast.service.store.tables.base import Id, entity
 
-# API keys, and, with a model, read-only links.
+# A row with a model is a link, and one without is a key.
 tokens = entity(
     "tokens",
     Column("digest", Text, nullable=False, unique=True),
     Column("name", Text, nullable=False),
-    Column("scope", Text, nullable=False),  # a key's read, write or admin; a link's forecast or table
+    Column("scope", Text, nullable=False),  # a KeyScope or a LinkScope
     Column("model_id", Id, ForeignKey("models.id", ondelete="CASCADE"), index=True),
     Column("revoked_at", Double),
 )

@@ -20,10 +20,12 @@ Id = BigInteger().with_variant(Integer, "sqlite")  # SQLite counts up only a col
 
 
 def entity(name: str, *items: SchemaItem) -> Table:
+    """A table with an `id` and a `created_at`."""
     created_at = Column("created_at", Double, nullable=False, default=Now())
     return Table(name, metadata, Column("id", Id, primary_key=True), *items, created_at, sqlite_autoincrement=True)
 
 
 def owner(name: str, *, primary_key: bool = False) -> Column[Any]:
+    """A foreign key to the row that owns this one, and with which it is deleted."""
     key = ForeignKey(f"{name}s.id", ondelete="CASCADE")
     return Column(f"{name}_id", Id, key, nullable=False, primary_key=primary_key, index=not primary_key)

@@ -15,7 +15,7 @@ from sqlalchemy import (
 from tempocast.service.store.database import Now
 from tempocast.service.store.tables.base import Id, entity, metadata, owner
 
-# One upload and the appends to it. Nobody reads it until a dataset points at it.
+# The data of one upload and of the appends to it. Nobody reads it until a dataset points at it.
 generations = entity("generations", Column("held_until", Double, nullable=False))
 
 datasets = entity(
@@ -23,7 +23,7 @@ datasets = entity(
     Column("name", Text, nullable=False, unique=True),
     Column("generation_id", Id, ForeignKey("generations.id"), nullable=False, unique=True),
     Column("revision", BigInteger, nullable=False),  # counts the writes that changed something
-    Column("layout", Text, key="schema_json", nullable=False),
+    Column("layout", Text, key="schema_json", nullable=False),  # a DatasetSchema
     Column("series", Integer, nullable=False),
     Column("periods", BigInteger, nullable=False),  # of all series together
     Column(
@@ -40,14 +40,15 @@ series = Table(
     Column("name", Text, nullable=False),
     Column("start", BigInteger, nullable=False),
     Column("stop", BigInteger, nullable=False),
-    Column("origin", BigInteger),  # the position of the last value of y, an unfinished sum aside
-    Column("points", BigInteger, nullable=False),  # values of y
+    Column("origin", BigInteger),  # the position of the last value of y, not counting a partial period
+    Column("points", BigInteger, nullable=False),  # how many values of y it has
     Column("revision", BigInteger, nullable=False),  # the dataset's, at the last change to this series
-    Column("corrected", BigInteger, nullable=False),  # the same, for the last change at or before its origin
+    Column("corrected", BigInteger, nullable=False),  # the revision of the last change at or before its origin
     Column("source_ids", Text),  # JSON: the series' value in each id column of the file
     UniqueConstraint("generation_id", "name"),
 )
 
+# A series' values, in pieces of at most `chunks.SLOT` periods.
 chunks = Table(
     "chunks",
     metadata,
@@ -59,6 +60,7 @@ chunks = Table(
     Column("cells", LargeBinary, nullable=False),  # little-endian float64: y, then each covariate
 )
 
+# A digest of each append that came with an idempotency key, so that a retry is recognised.
 idempotency_keys = Table(
     "receipts",
     metadata,

@@ -36,7 +36,7 @@ jobs = entity(
     Column("version", Integer),
     Column("attempts", Integer, nullable=False, default=0),
     Column("lease", Text),  # set only while running; new for every claim
-    Column("held_until", Double),
+    Column("held_until", Double),  # when the lease expires
     Column("started_at", Double),
     Column("finished_at", Double),
     Column("result", Text),  # JSON: a trial's card, or a backtest's summary
@@ -50,7 +50,7 @@ workers = Table(
     Column("seen_at", Double, nullable=False),
 )
 
-# Rows count once their job has succeeded.
+# A backtest's results for each series. They are valid only once its job has succeeded.
 backtest_series = Table(
     "backtested",
     metadata,

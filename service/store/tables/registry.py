@@ -20,17 +20,14 @@ models = entity(
     Column("name", Text, nullable=False, unique=True),
     owner("dataset"),
     Column("settings", JSON, nullable=False),
-    Column("serving", Integer),  # a version's number
-    Column(
-        "unpinned", Integer, key="pending_version"
-    ),  # set while `serving` is pinned: the number that would serve otherwise
-    Column(
-        "tried", Text, key="last_fingerprint"
-    ),  # a digest of the data and settings of the last training that was not cut short
-    Column(
-        "counted", BigInteger, key="values_at_training", nullable=False, default=0
-    ),  # the dataset's `arrived` at the last training
-    Column("last_number", Integer, nullable=False, default=0),
+    Column("serving", Integer),  # the number of the version that serves
+    # Set while `serving` is pinned: the number of the version that would serve otherwise.
+    Column("unpinned", Integer, key="pending_version"),
+    # A digest of the data and settings of the last training that ran to its end.
+    Column("tried", Text, key="last_fingerprint"),
+    # The dataset's `values_received` at the last training.
+    Column("counted", BigInteger, key="values_at_training", nullable=False, default=0),
+    Column("last_number", Integer, nullable=False, default=0),  # the highest that a version has had
     Column("revision", BigInteger, nullable=False, default=0),  # counts changes to this row
 )
 
@@ -65,6 +62,7 @@ schedules = Table(
     Column("after_rows", BigInteger),
 )
 
+# One firing of a schedule.
 runs = entity(
     "runs",
     owner("model"),

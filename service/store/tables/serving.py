@@ -12,7 +12,7 @@ from sqlalchemy import (
 
 from tempocast.service.store.tables.base import Id, entity, metadata, owner
 
-# A cache: a row counts only while its generation and revision are those of the series.
+# A row is valid only while its generation and revision are those of the series.
 forecast_cache = Table(
     "forecasts",
     metadata,
@@ -23,7 +23,7 @@ forecast_cache = Table(
     Column("cells", LargeBinary, nullable=False),
 )
 
-# Forecasts that were kept together, and are pruned together. They outlive their version.
+# Forecasts that were logged together, and are pruned together. They outlive their version.
 log_batches = entity(
     "releases",
     owner("model"),
@@ -45,7 +45,7 @@ forecast_log = Table(
     Column("cells", LargeBinary, nullable=False),
 )
 
-# The revision of its dataset up to which a version's forecasts have been kept.
+# The revision of its dataset up to which a version's forecasts have been logged.
 log_watermarks = Table(
     "issue_marks",
     metadata,
