@@ -78,7 +78,7 @@ def test_the_frequency_guessed_from_one_time_must_be_borne_out(read, refusal):
     assert read("ds,y\n2024-02-01,1\n", schema).report.freq == "D"
 
 
-def test_a_filler_stays_a_missing_value_in_later_rows(read):
+def test_a_sentinel_stays_a_missing_value_in_later_rows(read):
     schema = read("date,temp\n2024-01-01,30\n2024-01-02,-99\n2024-01-03,40\n").schema
     assert read("date,temp\n2024-01-04,-99\n", schema).report.values == 0
 
@@ -174,15 +174,16 @@ def test_half_a_month_is_unfinished_until_its_rest_arrives(read):
 
     assert read(days("2024-01-01", "2024-03-31"), freq="MS", aggregate="sum").schema.unfinished is None
     schema = read(days("2024-01-01", "2024-03-15"), freq="MS", aggregate="sum").schema
-    assert schema.calendar.labels([schema.unfinished]) == ["2024-03-01"]
+    march = schema.unfinished
+    assert schema.calendar.labels([march]) == ["2024-03-01"]
     schema = read("unique_id,ds,y\nunits,2024-02-01,29\nunits,2024-03-01,15\n", replacing=schema).schema  # its export
-    assert schema.unfinished == schema.covered
+    assert schema.unfinished == schema.covered == march
     schema = read(days("2024-03-16", "2024-03-30"), schema).schema
-    assert schema.unfinished is not None
+    assert schema.unfinished == march
     schema = read(days("2024-03-31", "2024-03-31"), schema).schema
     assert schema.unfinished is None
     assert read(days("2024-03-02", "2024-03-02"), schema).schema.unfinished is None
-    assert read(days("2024-04-01", "2024-04-01"), schema).schema.unfinished == schema.covered + 1
+    assert read(days("2024-04-01", "2024-04-01"), schema).schema.unfinished == march + 1
 
 
 @pytest.mark.parametrize("write", [export.csv_chunks, export.json_chunks])

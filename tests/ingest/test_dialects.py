@@ -102,7 +102,8 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, seed):
         content[at : at + rng.choice([0, 1, 10, 1000])] = rng.choices(b'0129,;\t\n"-./: a\xff\0', k=rng.randint(0, 3))
     options = rng.choice([{}, {}, {"freq": "D", "aggregate": "sum"}, {"timezone": "America/Havana"}, {"freq": "W"}])
     try:
-        outcome = read(bytes(content), limits={"max_cells": 100_000}, **options).report.values
-    except IngestError as error:
-        outcome = str(error)
-    assert outcome
+        upload = read(bytes(content), limits={"max_cells": 100_000}, **options)
+    except IngestError:
+        return
+    assert upload.report.values == np.isfinite(upload.cells[:, 0]).sum() > 0
+    assert upload.report.series == len(set(upload.ids))

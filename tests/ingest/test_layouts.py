@@ -324,11 +324,11 @@ FILES = {
         "yyyy  mm  tmax  rain\n2024   1   8.5  60.5\n2024   2        70.5\n2024   3   9.5  80.5  Provisional\n",
         ("MS", {"tmax": ("2024-01-01", [8.5, None, 9.5]), "rain": ("2024-01-01", [60.5, 70.5, 80.5])}),
     ),
-    "a filler for a missing value": (
+    "a sentinel for a missing value": (
         "date,temp\n2024-01-01,-2.5\n2024-01-02,-999\n2024-01-03,4\n",
         ("D", {"temp": ("2024-01-01", [-2.5, None, 4])}),
     ),
-    "a loss that looks like a filler": (
+    "a loss that looks like a sentinel": (
         "date,profit\n2024-01-01,-700\n2024-01-02,-999\n2024-01-03,400\n",
         ("D", {"profit": ("2024-01-01", [-700, -999, 400])}),
     ),
@@ -485,17 +485,15 @@ QUOTES = "Date,Open,High,Low,Close,Volume\n2024-01-02,1,3,1,2,1.5K\n2024-01-03,2
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "choices"),
     [
-        QUOTES,
-        "date,sales,price\n2024-01-01,1,2.5\n2024-01-02,3,2.4\n",
-        "shop,date,units,revenue\nA,2024-01-01,1,5\nA,2024-01-02,3,15\n",
+        (QUOTES, ["Open", "High", "Low", "Close", "Volume"]),
+        ("date,sales,price\n2024-01-01,1,2.5\n2024-01-02,3,2.4\n", ["sales", "price"]),
+        ("shop,date,units,revenue\nA,2024-01-01,1,5\nA,2024-01-02,3,15\n", ["units", "revenue"]),
     ],
 )
-def test_several_candidates_for_the_target_are_offered(refusal, text):
-    error = refusal(text)
-    assert error.facts["option"] == "target"
-    assert error.facts["choices"][-1] == text.split("\n")[0].split(",")[-1]
+def test_several_candidates_for_the_target_are_offered(refusal, text, choices):
+    assert refusal(text).facts == {"option": "target", "choices": choices}
 
 
 def test_the_other_numbers_become_covariates(read):

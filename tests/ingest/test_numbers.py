@@ -62,13 +62,17 @@ def test_two_decimal_marks_in_one_column_are_refused(refusal, column):
 
 
 @pytest.mark.parametrize(
-    ("cells", "separator"),
-    [(["1.234", "2.345"], ";"), (["1,234", "2,345"], "\t"), (["987", "1.023", "1.110", "1.204"], ",")],
+    ("cells", "separator", "point", "comma"),
+    [
+        (["1.234", "2.345"], ";", [1.234, 2.345], [1234, 2345]),
+        (["1,234", "2,345"], "\t", [1234, 2345], [1.234, 2.345]),
+        (["987", "1.023", "1.110", "1.204"], ",", [987, 1.023, 1.11, 1.204], [987, 1023, 1110, 1204]),
+    ],
 )
-def test_three_digits_after_a_mark_need_the_option(read, refusal, column, cells, separator):
+def test_three_digits_after_a_mark_need_the_option(read, refusal, column, cells, separator, point, comma):
     assert refusal(column(cells, separator)).facts["option"] == "decimal"
-    either = [read(column(cells, separator), decimal=mark).cells[-1, 0] for mark in ("point", "comma")]
-    assert max(either) == pytest.approx(1000 * min(either))
+    assert read(column(cells, separator), decimal="point").cells[:, 0].tolist() == point
+    assert read(column(cells, separator), decimal="comma").cells[:, 0].tolist() == comma
 
 
 def test_another_column_settles_the_decimal_mark(read):
