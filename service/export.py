@@ -1,4 +1,4 @@
-"""Tables on their way out, as CSV or JSON, in blocks that can be streamed."""
+"""Export of series and forecasts as CSV or JSON, in chunks that can be streamed."""
 
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,20 +11,17 @@ from pydantic_core import to_json
 
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Column, Floats, Integers, Series
+from tempocast.service.csv_escaping import escape_formulas
 from tempocast.service.ingest.schema import ID, TARGET, TIME
 
 BLOCK_ROWS = 65_536
-FEW_ROWS = 100  # cost less than Arrow's calls for each column
-
-# Text that a spreadsheet would run gets a leading apostrophe. So does such text that has apostrophes
-# already, which lets the reader always take exactly one off.
-FORMULA = r"'*[=+\-@\t\r]"
+FEW_ROWS = 100  # up to here, Python writes JSON faster than Arrow's calls for each column
 
 
 def table(
     calendar: Calendar, ids: Sequence[str], starts: Integers, lengths: Integers, values: Mapping[str, Floats]
 ) -> pa.Table:
-    """`unique_id, ds` and `values`, in which the series lie end to end. NaN becomes an empty cell."""
+    """A long table of `unique_id`, `ds` and `values`, whose arrays hold the series end to end. NaN becomes null."""
     series = np.repeat(np.arange(len(ids)), lengths)
     positions = np.arange(len(series)) + (starts - (np.cumsum(lengths) - lengths))[series]
     distinct = pa.array(positions, pa.int64()).dictionary_encode()
@@ -38,7 +35,7 @@ def table(
 def observations(
     calendar: Calendar, columns: Sequence[Column], series: Iterable[tuple[str, Series]]
 ) -> Iterator[pa.Table]:
-    """A dataset's rows, in at least one block."""
+    """A dataset's rows with their covariates, as one or more tables of bounded size."""
     block: list[tuple[str, Series]] = []
     rows = 0
     for name, whole in series:
@@ -86,19 +83,13 @@ def _observations(calendar: Calendar, columns: Sequence[Column], block: list[tup
 
 
 def _csv_lines(rows: pa.Table | pa.RecordBatch) -> bytes:
-    columns = [_as_text(column) if pa.types.is_string(column.type) else column for column in rows.columns]
+    columns = [escape_formulas(column) if pa.types.is_string(column.type) else column for column in rows.columns]
     texts = (column.unique() for column in columns if pa.types.is_string(column.type))
     needs_quotes = any(pc.any(pc.match_substring_regex(text, '[",\r\n]')).as_py() for text in texts)
     style = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
     sink = io.BytesIO()
     pyarrow.csv.write_csv(pa.table(columns, names=rows.column_names), sink, style)
     return sink.getvalue()
-
-
-def _as_text(column: pa.Array) -> pa.Array:
-    if not pc.any(pc.match_substring_regex(column.unique(), f"^{FORMULA}")).as_py():
-        return column
-    return pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
 
 
 def _json_rows(batch: pa.RecordBatch) -> bytes:

@@ -1,4 +1,4 @@
-"""What a caller may say about a file, and how much of one is taken. Imports only pydantic, to keep `--help` quick."""
+"""Options for reading a file, and size limits. Imports only pydantic, to keep `--help` quick."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Aggregate = Literal["sum", "mean", "min", "max", "first", "last", "count"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
-Decimal = Literal["point", "comma"]
+DecimalMark = Literal["point", "comma"]
 
 
 class ReadOptions(BaseModel):
@@ -24,7 +24,7 @@ class ReadOptions(BaseModel):
     aggregate: Aggregate | None = Field(None, description="How several rows in one period become one value.")
     fill: Literal["gap", "zero"] | None = Field(None, description="A period without a row: a gap, or zero as for sums.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year in dates like 03/04/25.")
-    decimal: Decimal | None = Field(None, description="The decimal mark in numbers like 1.234.")
+    decimal: DecimalMark | None = Field(None, description="The decimal mark in numbers like 1.234.")
     missing: str | None = Field(None, description="More marks for a missing value, such as -999.")
     sheet: str | None = Field(None, description="A workbook's sheet by name or number, a file in a zip, or a JSON key.")
     header: int | None = Field(None, ge=0, description="The line that names the columns; 0 if none does.")

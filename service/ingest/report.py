@@ -1,18 +1,24 @@
-"""The report on a reading."""
+"""The ingest report, which tells the user how a file was read."""
 
 from tempocast.models.data.series import Floats, Integers
-from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.result import Report, count_values
-from tempocast.service.ingest.schema import DatasetSchema, Roles
+from tempocast.service.ingest.schema import DatasetSchema, StoredRoles
 from tempocast.service.ingest.table.table import Table
 
-_MOST = 100  # entries of a list
+_MAX_NOTES = 100  # entries of a list
 
 
-def report(
-    table: Table, schema: DatasetSchema, roles: Roles, starts: Integers, bounds: Integers, y: Floats, context: Context
+def build_report(
+    table: Table,
+    schema: DatasetSchema,
+    roles: StoredRoles,
+    starts: Integers,
+    bounds: Integers,
+    y: Floats,
+    context: ReadContext,
 ) -> Report:
-    calendar, origin = schema.calendar, table.origin
+    calendar, source = schema.calendar, table.source
     counts, *ends = count_values(y, starts, bounds)
     firsts, lasts = (positions[counts > 0] for positions in ends)
     earliest, latest = calendar.labels([firsts.min(), lasts.max()]) if len(firsts) else (None, None)
@@ -22,10 +28,10 @@ def report(
     if schema.date_order:
         notes.append(f"Dates such as 03/04/25 are read in the order {schema.date_order}.")
     return Report(
-        format=origin.format,
-        encoding=origin.encoding,
-        separator=origin.separator,
-        sheet=origin.sheet,
+        format=source.format,
+        encoding=source.encoding,
+        separator=source.separator,
+        sheet=source.sheet,
         shape=schema.shape,
         time=list(roles.time),
         id=list(roles.id),
@@ -40,5 +46,5 @@ def report(
         values=int(counts.sum()),
         gaps=int((lasts - firsts + 1).sum() - counts.sum()),
         left_out=context.left_out,
-        notes=notes[:_MOST],
+        notes=notes[:_MAX_NOTES],
     )

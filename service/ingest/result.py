@@ -1,4 +1,4 @@
-"""The result of reading: series on a calendar, and an account of how they were read."""
+"""The result of reading a file: the series, their schema and the ingest report."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from tempocast.models.data.series import Floats, Integers, Series
-from tempocast.service.ingest.schema import DatasetSchema, Shape
+from tempocast.service.ingest.schema import DatasetSchema, TableShape
 from tempocast.service.ingest.table.codes import Mask
 
 NEVER = -(2**62)  # the position of a value that is not there
@@ -25,7 +25,7 @@ class Report(BaseModel):
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
-    shape: Shape
+    shape: TableShape
     time: list[str] = Field(description="The columns that gave the times.")
     id: list[str] = Field(description="The columns that tell series apart.")
     target: list[str] = Field(description="The columns to forecast.")
@@ -44,7 +44,7 @@ class Report(BaseModel):
 
 @dataclass(frozen=True)
 class Upload:
-    """The series lie end to end in `cells`, each with a row for every period from its first to its last."""
+    """A file as regular series. They lie end to end in `cells`, each with a row for every period that it spans."""
 
     schema: DatasetSchema
     report: Report
@@ -64,7 +64,10 @@ class Upload:
 
 
 def count_values(y: Floats, starts: Integers, bounds: Integers, before: int | None = None) -> tuple[Integers, ...]:
-    """For series end to end: their counts of values, and the positions of their first and last (`before` a limit)."""
+    """For series that lie end to end: the count of values in each, and the positions of its first and last value.
+
+    `before` limits the search for the last value to earlier positions. A series without one gets `NEVER`.
+    """
     gaps = np.flatnonzero(np.isnan(y))
     ranks = bounds - np.searchsorted(gaps, bounds)  # values ahead of each bound
     ends = bounds[1:] if before is None else (bounds[:-1] + before - starts).clip(bounds[:-1], bounds[1:])

@@ -1,4 +1,4 @@
-"""What a dataset remembers of its first file, so that later rows are read the same way."""
+"""A dataset's schema: how its first file was read, stored so that later rows are read the same way."""
 
 from typing import Literal
 
@@ -6,16 +6,16 @@ from pydantic import BaseModel, ConfigDict
 
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Column
-from tempocast.service.ingest.options import DateOrder, Decimal, ReadOptions
+from tempocast.service.ingest.options import DateOrder, DecimalMark, ReadOptions
 
 ID, TIME, TARGET = "unique_id", "ds", "y"
 
-Shape = Literal["long", "column_per_series", "column_per_period"]
+TableShape = Literal["long", "column_per_series", "column_per_period"]
 Snap = Literal["within", "nearest"]
 
 
-class Roles(BaseModel):
-    """The source columns, by the part that they play."""
+class StoredRoles(BaseModel):
+    """The names of the first file's columns, by role."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -26,33 +26,39 @@ class Roles(BaseModel):
 
 
 class DatasetSchema(BaseModel):
-    """`Layout(calendar=..., columns=...)` is enough to read rows that use the canonical names."""
+    """The calendar, covariates, column roles and dialect of a dataset.
+
+    It is stored as JSON in `datasets.layout`, so renaming a field needs a migration.
+    `DatasetSchema(calendar=..., columns=...)` is enough to read rows that use the canonical column names.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     calendar: Calendar
     columns: tuple[Column, ...] = ()  # the covariates; an append only adds categories, at the end
-    shape: Shape = "long"
-    roles: Roles = Roles()
+    shape: TableShape = "long"
+    roles: StoredRoles = StoredRoles()
     options: ReadOptions = ReadOptions()  # as they were given
-    date_order: DateOrder | None = None  # as the file settled it
-    decimal: Decimal | None = None
+    date_order: DateOrder | None = None  # as inferred from the file
+    decimal: DecimalMark | None = None
     separator: str | None = None
-    encoding: str | None = None  # unless Unicode; a few more rows are too little to tell it by
-    constants: dict[str, str] = {}  # columns left out for having one value, which more rows may not change
+    encoding: str | None = None  # unless Unicode; an append may be too short to detect it
+    constants: dict[str, str] = {}  # columns left out for having one value, which appends may not change
     sole_id: str | None = None  # the series that rows without an id belong to
     lone_position: int | None = None  # while there is one time only, and the frequency is a guess
     snap: Snap | None = None  # how times off the grid, like a month's last trading day, find their period
     covered: int | None = None  # when empty periods are zeros: the last position that any upload has reached
-    unfinished: int | None = None  # the position of a last sum whose period the rows cover only in part
-    quiet_seconds: int | None = None  # for sums: the longest that a finished period went without a row at its end
+    unfinished: int | None = None  # for sums: the position of a partial last period
+    quiet_seconds: int | None = None  # for sums: the longest gap between a full period's last row and its end
 
     @property
     def end(self) -> tuple[int | None, int | None]:
+        """Where the uploaded rows end: the last period that they reach, and the partial period if there is one."""
         return self.covered, self.unfinished
 
     @property
     def fills_zeros(self) -> bool:
+        """Whether a period without a row is zero rather than missing."""
         return self.options.fill == "zero" or (self.options.fill is None and self.sums)
 
     @property

@@ -1,1 +1,1 @@
-"""The role of each column: time, id, target or covariate."""
+"""Giving each column a role (id, target or covariate), and reading the ids and values."""

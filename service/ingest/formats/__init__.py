@@ -1,1 +1,1 @@
-"""File formats, from bytes to cells of text."""
+"""Readers for each file format, from bytes to columns of text."""

@@ -1,4 +1,4 @@
-"""The bytes of an upload, in memory or mapped from disk, and the way out of gzip and zip."""
+"""Access to an upload's bytes, in memory or memory-mapped, and decompression of gzip and zip."""
 
 import gzip
 import io
@@ -13,54 +13,55 @@ from typing import IO
 import pyarrow as pa
 
 from tempocast.service.errors import quoted
-from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError, check_limit
 
 Payload = bytes | mmap.mmap
 
 CHUNK = 1 << 20
-DAMAGE = (EOFError, RuntimeError, ValueError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+ARCHIVE_ERRORS = (EOFError, RuntimeError, ValueError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
-def mapped(file: IO[bytes]) -> Payload:
-    """The map outlives the open file. A pipe has no size, and is read."""
+def memory_map(file: IO[bytes]) -> Payload:
+    """Map a file into memory. The map outlives the open file. A pipe has no size, and is read instead."""
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if os.fstat(file.fileno()).st_size else file.read()
 
 
-def opened(payload: Payload) -> IO[bytes]:
+def as_file(payload: Payload) -> IO[bytes]:
     return io.BufferedReader(pa.BufferReader(payload))
 
 
-def chunks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+def read_chunks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
     return iter(lambda: file.read(CHUNK), b"")
 
 
-def spooled(parts: Iterable[bytes], context: Context) -> Payload:
+def spool(parts: Iterable[bytes], context: ReadContext) -> Payload:
+    """Write the parts to a temporary file, within the size limit, and map it into memory."""
     with tempfile.TemporaryFile() as file:
         for part in parts:
             file.write(part)
             check_limit(file.tell(), context.limits, "max_expanded_bytes", "bytes after decompression")
         file.flush()
-        return mapped(file)
+        return memory_map(file)
 
 
-def unpacked(payload: Payload, context: Context) -> Payload:
+def decompress(payload: Payload, context: ReadContext) -> Payload:
     """The file inside gzip or zip. A workbook is a zip too, and stays as it is."""
     try:
         if payload[:2] == b"\x1f\x8b":
-            payload = spooled(chunks(gzip.GzipFile(fileobj=opened(payload))), context)
+            payload = spool(read_chunks(gzip.GzipFile(fileobj=as_file(payload))), context)
         if payload[:4] == b"PK\x03\x04":
-            archive = zipfile.ZipFile(opened(payload))
+            archive = zipfile.ZipFile(as_file(payload))
             if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
-                payload = spooled(chunks(archive.open(_largest_member(archive, context))), context)
-    except DAMAGE as error:
+                payload = spool(read_chunks(archive.open(_largest_member(archive, context))), context)
+    except ARCHIVE_ERRORS as error:
         raise IngestError(f"The compressed file is damaged, cut short or locked ({error}). Send it again.") from error
     return payload
 
 
-def _largest_member(archive: zipfile.ZipFile, context: Context) -> zipfile.ZipInfo:
-    """Downloads pack their data with smaller files of notes; two large files leave no such reading."""
+def _largest_member(archive: zipfile.ZipFile, context: ReadContext) -> zipfile.ZipInfo:
+    """The file that `sheet` names, or the one large file among small notes. Two large files are ambiguous."""
     members = [info for info in archive.infolist() if not info.is_dir() and not info.filename.startswith("__MACOSX")]
     wanted = context.options.sheet
     members.sort(key=lambda info: (info.filename != wanted, "meta" in info.filename.lower(), -info.file_size))

@@ -1,13 +1,13 @@
-"""An upload's bytes -> a table, by what the content turns out to be."""
+"""Detecting a file's format from its content, and calling the reader for it."""
 
 import codecs
 import re
 from contextlib import nullcontext
 from pathlib import Path
 
-from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError, check_limit
-from tempocast.service.ingest.formats.archives import mapped, unpacked
+from tempocast.service.ingest.formats.archives import decompress, memory_map
 from tempocast.service.ingest.formats.csv import read_delimited
 from tempocast.service.ingest.formats.encoding import as_utf8
 from tempocast.service.ingest.formats.excel import read_workbook
@@ -16,15 +16,15 @@ from tempocast.service.ingest.formats.parquet import read_parquet
 from tempocast.service.ingest.table.table import Sheet, Table
 
 
-def read_file(source: bytes | Path, context: Context) -> Table | Sheet:
+def read_file(source: bytes | Path, context: ReadContext) -> Table | Sheet:
     with nullcontext(source) if isinstance(source, bytes) else source.open("rb") as file:
-        payload = file if isinstance(file, bytes) else mapped(file)
+        payload = file if isinstance(file, bytes) else memory_map(file)
     check_limit(len(payload), context.limits, "max_upload_bytes", "bytes")
-    payload = unpacked(payload, context)
+    payload = decompress(payload, context)
     if payload[:4] == b"PAR1":
         return read_parquet(payload, context)
     if payload[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return _unfolded(read_workbook(payload, context), context)
+        return _split_single_column(read_workbook(payload, context), context)
     text, encoding = as_utf8(payload, context)
     start = text[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
     if b"\0" in start or re.match(rb"%PDF|<(\?xml|!doctype|html|table)", start, re.IGNORECASE):
@@ -32,13 +32,13 @@ def read_file(source: bytes | Path, context: Context) -> Table | Sheet:
         raise IngestError(f"{cause} Send CSV, JSON, a workbook or Parquet; for UTF-16 without a mark, give encoding.")
     if re.match(rb'((```|//).*\s*)?(\{|\[\s*([\[\]{"]|[-\d.,\s]*\]\s*$|$))', start):
         return read_document(parse_json(text, context), context)
-    return _unfolded(read_delimited(text, encoding, context), context)
+    return _split_single_column(read_delimited(text, encoding, context), context)
 
 
-def _unfolded(sheet: Sheet, context: Context) -> Sheet:
-    """A spreadsheet that expects another separator keeps each line of a CSV file in one cell."""
+def _split_single_column(sheet: Sheet, context: ReadContext) -> Sheet:
+    """Split a sheet that has a whole CSV line in each cell, as when a spreadsheet expected another separator."""
     sample = sheet.columns[0].sample(9) if len(sheet.columns) == 1 else []
     if not sample or not all(re.search("[,;\t]", text) for text in sample):
         return sheet
     lines = sheet.columns[0].at(range(len(sheet.columns[0])))
-    return read_delimited("\n".join(lines).encode(), sheet.origin.encoding or "utf-8", context)
+    return read_delimited("\n".join(lines).encode(), sheet.source.encoding or "utf-8", context)

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines -> a table."""
+"""The reader for JSON, JSON Lines and JSON-stat."""
 
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -10,20 +10,20 @@ import pyarrow.compute as pc
 from pydantic_core import from_json, to_json
 
 from tempocast.service.errors import quoted
-from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.formats.archives import Payload
-from tempocast.service.ingest.parsing.types import Kind, kind_of, may_be_time
+from tempocast.service.ingest.parsing.types import CellType, infer_type, may_be_time
 from tempocast.service.ingest.schema import TARGET, TIME
-from tempocast.service.ingest.table.column import Cells
-from tempocast.service.ingest.table.names import plain
-from tempocast.service.ingest.table.table import Origin, Sheet, Table
+from tempocast.service.ingest.table.column import TextColumn
+from tempocast.service.ingest.table.names import clean_name
+from tempocast.service.ingest.table.table import Sheet, SourceInfo, Table
 
-_JSON = Origin("json")
-_DEEPEST = 4
+_JSON = SourceInfo("json")
+_MAX_DEPTH = 4
 
 
-def parse_json(payload: Payload, context: Context) -> object:
+def parse_json(payload: Payload, context: ReadContext) -> object:
     check_limit(len(payload), context.limits, "max_document_bytes", "bytes of JSON (CSV and Parquet may be larger)")
     text = payload[:].removeprefix(b"\xef\xbb\xbf")
     try:
@@ -41,9 +41,9 @@ def parse_json(payload: Payload, context: Context) -> object:
     return rows
 
 
-def read_document(document: Any, context: Context) -> Table | Sheet:
+def read_document(document: Any, context: ReadContext) -> Table | Sheet:
     """A list of rows or an object of columns, also as pandas writes them or inside an API's envelope."""
-    document = _unwrapped(document, context)
+    document = _unwrap_envelope(document, context)
     if isinstance(document, list):
         return _from_lists(document) if document and isinstance(document[0], list) else _from_rows(document, context)
     if not isinstance(document, dict):
@@ -51,9 +51,9 @@ def read_document(document: Any, context: Context) -> Table | Sheet:
     values = list(document.values())
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         names = list(map(str, document["columns"]))
-        table = _from_rows([dict(zip(names, _listed(row), strict=False)) for row in document["data"]], context)
-        index = _listed(document.get("index"))
-        return Table(_JSON, {"index": _cells(index)} | table.columns) if len(index) == len(table) else table
+        table = _from_rows([dict(zip(names, _as_list(row), strict=False)) for row in document["data"]], context)
+        index = _as_list(document.get("index"))
+        return Table(_JSON, {"index": _text_column(index)} | table.columns) if len(index) == len(table) else table
     if values and _is_times(document):
         rows = [{TIME: key} | (row if isinstance(row, dict) else {TARGET: row}) for key, row in document.items()]
         return _from_rows(rows, context)
@@ -66,13 +66,13 @@ def read_document(document: Any, context: Context) -> Table | Sheet:
     return _from_columns(document, context)
 
 
-def _unwrapped(document: Any, context: Context, depth: int = 0) -> Any:
+def _unwrap_envelope(document: Any, context: ReadContext, depth: int = 0) -> Any:
     """The one part of an envelope that holds a table."""
     if isinstance(document, list) and list(map(type, document)) == [dict, list] and _is_table(document[1]):
         document = document[1]  # a page of rows after its description
     if isinstance(document, dict) and {"dimension", "value"} <= document.keys():
-        return _from_cube(document)
-    if not isinstance(document, dict) or "columns" in document or depth == _DEEPEST:
+        return _from_json_stat(document)
+    if not isinstance(document, dict) or "columns" in document or depth == _MAX_DEPTH:
         return document
     parts = [name for name, part in document.items() if _is_table(part) and name != "schema"]
     if context.options.sheet in parts:
@@ -88,10 +88,10 @@ def _unwrapped(document: Any, context: Context, depth: int = 0) -> Any:
         raise IngestError(f"Choose one of the tables {quoted(parts)} with sheet.", option="sheet", choices=parts)
     if parts and (others := [name for name in document if name != parts[0]]):
         context.leave_out(f"keys {quoted(others)}", f"the table is under {quoted(parts)}")
-    return _unwrapped(document[parts[0]], context, depth + 1) if parts else document
+    return _unwrap_envelope(document[parts[0]], context, depth + 1) if parts else document
 
 
-def _from_cube(cube: dict[str, Any]) -> dict[str, list[Any]]:
+def _from_json_stat(cube: dict[str, Any]) -> dict[str, list[Any]]:
     """JSON-stat has a value for each combination of its dimensions, of which the last runs fastest."""
     try:
         values, order = cube["value"], cube if "id" in cube else cube["dimension"]
@@ -119,19 +119,19 @@ def _is_times(keys: Iterable[str]) -> bool:
 def _is_table(part: Any, timed: bool = True, depth: int = 0) -> bool:
     if isinstance(part, list):
         return bool(part) and isinstance(part[0], dict | list)
-    if not isinstance(part, dict) or not part or depth == _DEEPEST:
+    if not isinstance(part, dict) or not part or depth == _MAX_DEPTH:
         return False
     nested = (isinstance(inner, list) or _is_table(inner, timed, depth + 1) for inner in part.values())
     return (timed and _is_times(islice(part, 3))) or any(nested)
 
 
-def _from_rows(rows: list[Any], context: Context) -> Table:
+def _from_rows(rows: list[Any], context: ReadContext) -> Table:
     if set(map(type, rows)) - {dict}:
         number = next(number for number, row in enumerate(rows, 1) if not isinstance(row, dict))
         raise IngestError(f'Row {number} is not an object such as {{"ds": "2025-01-31", "y": 12.5}}.', line=number)
     nested = [name for name, part in rows[0].items() if isinstance(part, list) and _is_table(part)] if rows else []
-    if len(nested) == 1 and not any(kind_of(str(value)) is Kind.TIME for value in rows[0].values()):
-        parts = [(_listed(row.pop(nested[0], None)), row) for row in rows]  # each series with its rows inside
+    if len(nested) == 1 and not any(infer_type(str(value)) is CellType.TIME for value in rows[0].values()):
+        parts = [(_as_list(row.pop(nested[0], None)), row) for row in rows]  # each series with its rows inside
         repeated = sum(len(inner) * len(to_json(row)) for inner, row in parts)
         check_limit(repeated, context.limits, "max_document_bytes", "bytes for the cells of all rows")
         rows = [row | _as_row(each) for inner, row in parts for each in inner]
@@ -142,14 +142,14 @@ def _from_rows(rows: list[Any], context: Context) -> Table:
     check_limit(len(names) * len(rows) * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
     columns = {}
     for name in names:
-        cells = _cells([row.get(name) for row in rows])
+        cells = _text_column([row.get(name) for row in rows])
         if cells.texts.null_count:  # an absent key is blank, and only a written null clears
-            cells = Cells.of(pc.if_else(pa.array([name in row for row in rows]), cells.texts, ""))
-        columns[plain(name.strip())] = cells
+            cells = TextColumn.of(pc.if_else(pa.array([name in row for row in rows]), cells.texts, ""))
+        columns[clean_name(name.strip())] = cells
     return Table(_JSON, columns)
 
 
-def _from_columns(document: dict[str, Any], context: Context) -> Table:
+def _from_columns(document: dict[str, Any], context: ReadContext) -> Table:
     """A single value stands for a whole column, so one row may come as a bare object."""
     check_limit(len(document), context.limits, "max_columns", "columns")
     lengths = {name: len(column) for name, column in document.items() if isinstance(column, list)}
@@ -159,9 +159,9 @@ def _from_columns(document: dict[str, Any], context: Context) -> Table:
         raise IngestError(f"{cause} Give each the same number.", column=short)
     length = max(lengths.values(), default=1)
     check_limit(len(document) * length * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
-    cells = {name: _cells(column if name in lengths else [column]) for name, column in document.items()}
-    cells |= {name: Cells(cells[name].texts, np.zeros(length, np.uint8)) for name in cells if name not in lengths}
-    return Table(_JSON, {plain(name.strip()): column for name, column in cells.items()})
+    cells = {name: _text_column(column if name in lengths else [column]) for name, column in document.items()}
+    cells |= {name: TextColumn(cells[name].texts, np.zeros(length, np.uint8)) for name in cells if name not in lengths}
+    return Table(_JSON, {clean_name(name.strip()): column for name, column in cells.items()})
 
 
 def _from_lists(rows: list[Any]) -> Sheet:
@@ -169,12 +169,12 @@ def _from_lists(rows: list[Any]) -> Sheet:
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list) or len(row) != width:
             raise IngestError(f"Row {number} is not a list of {width} values like the first.", line=number)
-    return Sheet(_JSON, [_cells(list(column)) for column in zip(*rows, strict=True)])
+    return Sheet(_JSON, [_text_column(list(column)) for column in zip(*rows, strict=True)])
 
 
 def _as_row(value: Any) -> dict[str, Any]:
     """Inside a series, a row may be a pair of a time and a value."""
-    return value if isinstance(value, dict) else dict(zip(("time", "value"), _listed(value), strict=False))
+    return value if isinstance(value, dict) else dict(zip(("time", "value"), _as_list(value), strict=False))
 
 
 def _flattened(row: dict[str, Any]) -> dict[str, Any]:
@@ -184,17 +184,19 @@ def _flattened(row: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _cells(values: list[Any]) -> Cells:
+def _text_column(values: list[Any]) -> TextColumn:
     types = set(map(type, values)) - {type(None)}
     try:
         if types <= {int, float} or types == {str}:
-            return Cells.of(pa.array(values).cast(pa.string()))
+            return TextColumn.of(pa.array(values).cast(pa.string()))
     except (OverflowError, pa.ArrowInvalid):
         pass  # integers too large for Arrow
     except UnicodeError as error:
         raise IngestError("The JSON holds text that is not valid Unicode.") from error
-    return Cells.of([value if value is None or isinstance(value, str) else to_json(value).decode() for value in values])
+    return TextColumn.of(
+        [value if value is None or isinstance(value, str) else to_json(value).decode() for value in values]
+    )

@@ -1,1 +1,1 @@
-"""Parsing numbers and times."""
+"""Parsing numbers and times from text, and inferring the types of cells."""

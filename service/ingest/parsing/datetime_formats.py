@@ -1,4 +1,4 @@
-"""The ways in which a time is written, as patterns over shapes, in which every digit is a 9."""
+"""The accepted date and time formats, as regular expressions over digit patterns such as "99.99.9999"."""
 
 import re
 from functools import lru_cache
@@ -69,20 +69,21 @@ _ZONE = (
 )
 _AFTER_DAY = rf"(?:,? ?\(?{WEEKDAY}\)?)?(?:(?:[T_:]|,?\s+(?:at )?|(?<=日)){_CLOCK}{_ZONE}|Z)?"
 _UNTIL = r"(?: (?:[-–]|to|bis) .{4,}9|/9999-99-99)?"  # an interval is known by its start
-_FORMS = [
+_FORMATS = [
     *(_BEFORE_DAY + day.format(**_PIECES) + _AFTER_DAY + _UNTIL for day in _DAYS),
     *(period.format(**_PIECES) for period in _PERIODS),
     _BEFORE_DAY + "{NAME} +{D} ".format(**_PIECES) + _CLOCK + _ZONE + " " + _PIECES["Y"],  # as `date` prints it
 ]
-_PATTERNS = [re.compile(f"{form}(?:{FOOTNOTE})?", re.IGNORECASE) for form in _FORMS]
+_REGEXES = [re.compile(f"{time_regex}(?:{FOOTNOTE})?", re.IGNORECASE) for time_regex in _FORMATS]
 
 
 @lru_cache(maxsize=4096)
-def time_form(shape: str) -> re.Match[str] | None:
-    if "9" not in shape or len(shape) > 80:
+def time_format(pattern: str) -> re.Match[str] | None:
+    """The match of the first format that fits a digit pattern. Its named groups locate the year, month and so on."""
+    if "9" not in pattern or len(pattern) > 80:
         return None
-    for pattern in _PATTERNS:
-        match = pattern.fullmatch(shape)
-        if match and all(match[part].lower() in MONTHS for part in pattern.groupindex.keys() & {"name", "until"}):
+    for regex in _REGEXES:
+        match = regex.fullmatch(pattern)
+        if match and all(match[part].lower() in MONTHS for part in regex.groupindex.keys() & {"name", "until"}):
             return match
     return None

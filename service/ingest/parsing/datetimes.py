@@ -1,4 +1,4 @@
-"""Texts -> seconds since 1970 on the clock that they were written by."""
+"""Parsing dates and times into local time, as seconds since 1970, with their UTC offsets."""
 
 import re
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from tempocast.models.data.calendar import DAY
 from tempocast.models.data.series import Integers
 from tempocast.service.ingest.options import DateOrder
-from tempocast.service.ingest.parsing.datetime_formats import ERAS, ZONE_HOURS, time_form
+from tempocast.service.ingest.parsing.datetime_formats import ERAS, ZONE_HOURS, time_format
 from tempocast.service.ingest.parsing.keywords import MONTHS
-from tempocast.service.ingest.parsing.patterns import Group, by_shape
-from tempocast.service.ingest.table.codes import Codes, Mask, in_threads
+from tempocast.service.ingest.parsing.patterns import PatternGroup, group_by_pattern
+from tempocast.service.ingest.table.codes import Codes, Mask, map_in_threads
 
 NOT_A_TIME = "is not a time. Write it like 2025-01-31 or 2025-01-31 14:00."
 NO_OFFSET = 1 << 30
@@ -26,6 +26,8 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
 
 
 class Precision(IntEnum):
+    """The finest unit that a time was written with: 2025-01 has the precision of a month."""
+
     NONE = 0  # not a time
     CLOCK = 1
     DAY = 2
@@ -37,86 +39,91 @@ class Precision(IntEnum):
 
 
 @dataclass(frozen=True)
-class Stamps:
-    """One entry for each text."""
+class ParsedTimes:
+    """Parsed times, with one entry in each array for each text."""
 
-    wall: Integers
+    local: Integers  # seconds since 1970 on the clock that the text uses
     offset: Codes  # seconds east of UTC, where the text says
     precision: Codes
-    ordered: bool = False  # whether the order of day, month and year had a say
-    epoch: bool = False
+    order_mattered: bool = False  # whether any text depended on the date order
+    epoch: bool = False  # whether any text was a Unix timestamp
 
     @property
     def valid(self) -> Mask:
         return np.asarray(self.precision != Precision.NONE)
 
-    def __getitem__(self, which: Mask | Integers) -> "Stamps":
-        return Stamps(self.wall[which], self.offset[which], self.precision[which], self.ordered, self.epoch)
+    def __getitem__(self, which: Mask | Integers) -> "ParsedTimes":
+        return ParsedTimes(
+            self.local[which], self.offset[which], self.precision[which], self.order_mattered, self.epoch
+        )
 
 
-def parse_times(texts: pa.Array, order: DateOrder) -> Stamps:
-    parts = in_threads(lambda rows: _as_programs_write(texts[rows]) or _as_people_write(texts[rows], order), len(texts))
-    wall, offset, precision = map(np.concatenate, zip(*((p.wall, p.offset, p.precision) for p in parts), strict=True))
-    return Stamps(wall, offset, precision, any(part.ordered for part in parts), any(part.epoch for part in parts))
+def parse_times(texts: pa.Array, order: DateOrder) -> ParsedTimes:
+    parts = map_in_threads(lambda rows: _parse_iso(texts[rows]) or _parse_formatted(texts[rows], order), len(texts))
+    local, offset, precision = map(np.concatenate, zip(*((p.local, p.offset, p.precision) for p in parts), strict=True))
+    return ParsedTimes(
+        local, offset, precision, any(part.order_mattered for part in parts), any(part.epoch for part in parts)
+    )
 
 
-def _as_programs_write(texts: pa.Array) -> Stamps | None:
-    """ISO times without an offset, which Arrow reads by itself."""
-    form = _ISO.fullmatch(texts[0].as_py()) if len(texts) else None
-    if not form or not _ISO.fullmatch(texts[-1].as_py()):
+def _parse_iso(texts: pa.Array) -> ParsedTimes | None:
+    """The fast path: ISO times without an offset, which Arrow parses. None if any text is different."""
+    iso = _ISO.fullmatch(texts[0].as_py()) if len(texts) else None
+    if not iso or not _ISO.fullmatch(texts[-1].as_py()):
         return None
     try:
-        wall = texts.cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
+        local = texts.cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    if not _EARLIEST <= wall.min() <= wall.max() <= _LATEST:
+    if not _EARLIEST <= local.min() <= local.max() <= _LATEST:
         return None
-    precision = Precision.CLOCK if form[1] or (wall % DAY).any() else Precision.DAY
-    return Stamps(wall, np.full(len(wall), NO_OFFSET, np.int32), np.full(len(wall), precision, np.int8))
+    precision = Precision.CLOCK if iso[1] or (local % DAY).any() else Precision.DAY
+    return ParsedTimes(local, np.full(len(local), NO_OFFSET, np.int32), np.full(len(local), precision, np.int8))
 
 
-def _as_people_write(texts: pa.Array, order: DateOrder) -> Stamps:
-    wall, precision = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.int8)
+def _parse_formatted(texts: pa.Array, order: DateOrder) -> ParsedTimes:
+    """The general path, for every accepted format."""
+    local, precision = np.zeros(len(texts), np.int64), np.zeros(len(texts), np.int8)
     offset = np.full(len(texts), NO_OFFSET, np.int32)
-    ordered = epoch = False
-    groups = list(by_shape(texts))
+    order_mattered = epoch = False
+    groups = list(group_by_pattern(texts))
     if (months := _fractional_years(texts, groups)) is not None:
-        days, kinds = _date(months // 12, months % 12 + 1, np.ones_like(months), Precision.MONTH)
-        return Stamps(days * DAY, offset, kinds)
-    if {"9999.9", "9999.99"} <= {group.shape for group in groups}:  # a spreadsheet took 2023.10 for a number
-        groups = list(by_shape(pc.replace_substring_regex(texts, r"^(\d{4})\.1$", r"\1.10")))
-    long_numbers = any(re.fullmatch(r"-?9{11,}", group.shape) for group in groups)
+        days, monthly = _date(months // 12, months % 12 + 1, np.ones_like(months), Precision.MONTH)
+        return ParsedTimes(days * DAY, offset, monthly)
+    if {"9999.9", "9999.99"} <= {group.pattern for group in groups}:  # a spreadsheet took 2023.10 for a number
+        groups = list(group_by_pattern(pc.replace_substring_regex(texts, r"^(\d{4})\.1$", r"\1.10")))
+    long_numbers = any(re.fullmatch(r"-?9{11,}", group.pattern) for group in groups)
     for group in groups:
-        if (match := time_form(group.shape)) and not re.fullmatch(r"9999\.9", group.shape):
+        if (match := time_format(group.pattern)) and not re.fullmatch(r"9999\.9", group.pattern):
             fields = _Fields(group, match)
             days, precision[group.rows] = fields.days(order)
-            wall[group.rows] = days * DAY
-            ordered |= "first" in fields
+            local[group.rows] = days * DAY
+            order_mattered |= "first" in fields
             if "hour" in fields:
                 seconds, valid = fields.clock()
-                wall[group.rows] += seconds
+                local[group.rows] += seconds
                 precision[group.rows] = np.where(valid & (precision[group.rows] > 0), Precision.CLOCK, 0)
                 offset[group.rows] = fields.offset()
-        elif number := re.fullmatch(r"-?(9{1,19})(?:[.,](9{1,18}))?", group.shape):
-            wall[group.rows], precision[group.rows], counted = _from_number(group, number, long_numbers)
-            epoch |= counted
-    precision[(wall < _EARLIEST) | (wall > _LATEST)] = Precision.NONE
-    return Stamps(wall, offset, precision, ordered, epoch)
+        elif number := re.fullmatch(r"-?(9{1,19})(?:[.,](9{1,18}))?", group.pattern):
+            local[group.rows], precision[group.rows], is_epoch = _from_number(group, number, long_numbers)
+            epoch |= is_epoch
+    precision[(local < _EARLIEST) | (local > _LATEST)] = Precision.NONE
+    return ParsedTimes(local, offset, precision, order_mattered, epoch)
 
 
-def _fractional_years(texts: pa.Array, groups: list[Group]) -> Integers | None:
+def _fractional_years(texts: pa.Array, groups: list[PatternGroup]) -> Integers | None:
     """2024.25 or 2024.083, as R writes the time of a series, in months. 2024.01 and 2024.5 may be months."""
-    if not groups or not all(re.fullmatch(r"9999(\.9+)?", group.shape) for group in groups):
+    if not groups or not all(re.fullmatch(r"9999(\.9+)?", group.pattern) for group in groups):
         return None
     years = texts.cast(pa.float64()).to_numpy()
-    fractional = max(len(group.shape) for group in groups) > 7 or not (years % 0.25).any()
+    fractional = max(len(group.pattern) for group in groups) > 7 or not (years % 0.25).any()
     return (years * 12 + 0.1).astype(np.int64) if fractional and (years % 0.5).any() else None
 
 
 class _Fields:
-    """The parts of the times in one group."""
+    """The year, month, day and other fields of the times that share one digit pattern."""
 
-    def __init__(self, group: Group, match: re.Match[str]) -> None:
+    def __init__(self, group: PatternGroup, match: re.Match[str]) -> None:
         self.group, self.match = group, match
         self.texts = {name: text for name, text in match.groupdict().items() if text}
 
@@ -201,18 +208,22 @@ def _iso_week(year: Integers, week: Integers, weekday: Integers, exact: bool) ->
     return days, valid * int(Precision.DAY if exact else Precision.WEEK)
 
 
-def _from_number(group: Group, number: re.Match[str], long_numbers: bool) -> tuple[Integers, Integers, bool]:
+def _from_number(group: PatternGroup, number: re.Match[str], long_numbers: bool) -> tuple[Integers, Integers, bool]:
     """202401, 20240131 and longer, a spreadsheet's count of days, or a count of seconds or finer since 1970."""
     start, stop = number.span(1)
-    width, nothing = stop - start, np.zeros(len(group.rows), np.int64)
+    width, zeros = stop - start, np.zeros(len(group.rows), np.int64)
     whole = group.integers(start, stop) * (-1 if start else 1)
-    part = group.integers(*number.span(2)) / 10 ** len(number[2]) if number[2] else nothing
+    part = group.integers(*number.span(2)) / 10 ** len(number[2]) if number[2] else zeros
     if width == 4 and not part.any():  # 2021.0
-        days, precision = _date(whole, nothing + 1, nothing + 1, Precision.YEAR)
+        days, precision = _date(whole, zeros + 1, zeros + 1, Precision.YEAR)
         return days * DAY, precision, False
     if width == 5 and not start:
-        wall = (whole - _SPREADSHEET_1970) * DAY + np.rint(part * DAY).astype(np.int64)
-        return wall, ((whole > 10_000) & (whole < 73_050)) * int(Precision.CLOCK if number[2] else Precision.DAY), False
+        local = (whole - _SPREADSHEET_1970) * DAY + np.rint(part * DAY).astype(np.int64)
+        return (
+            local,
+            ((whole > 10_000) & (whole < 73_050)) * int(Precision.CLOCK if number[2] else Precision.DAY),
+            False,
+        )
     if width in (6, 8, 10, 12, 14) and not start:
         year = group.integers(0, 4)
         month, day, hour, minute, second = (group.integers(at, min(at + 2, stop)) for at in range(4, 14, 2))
@@ -222,6 +233,6 @@ def _from_number(group: Group, number: re.Match[str], long_numbers: bool) -> tup
         if width <= 8 or ((precision > 0) & (year >= 1850) & (year < 2100)).mean() > 0.9:
             return days * DAY + hour * 3600 + minute * 60 + second, precision, False
     if width < 9 and not (long_numbers and not whole.any()):
-        return nothing, nothing, False
+        return zeros, zeros, False
     per_second = 10**9 if width > 17 else 10**6 if width > 14 else 1000 if long_numbers else 1
-    return whole // per_second, nothing + Precision.CLOCK, True
+    return whole // per_second, zeros + Precision.CLOCK, True

@@ -1,4 +1,4 @@
-"""Words that give away a column's or a row's part, in the languages that downloads most often come in."""
+"""Keywords that reveal the role of a column or a row, in the languages that downloads most often come in."""
 
 import re
 import unicodedata
@@ -49,30 +49,32 @@ TIME_PARTS = {
     "hour": _set("hour hr hh stunde heure hora 時"),
     "minute": _set("minute min mn 分"),
 }
-TIME = _set(
+TIME_WORDS = _set(
     "ds dt t date time datetime timestamp ts epoch unix datum zeit uhrzeit periode periodo fecha data dato zeitraum",
     "yearweek yyyymm yyyymmdd 日付 年月日 年月 日時 年月日時 年度 時点 時刻",
 ).union(*(TIME_PARTS[part] - {"mm", "mo", "kw"} for part in ("year", "quarter", "month", "week", "day")))
 
-ID = _set(
+ID_WORDS = _set(
     "id sku store shop item product article dept department station stations site series ticker symbol country region",
     "stn city geo location sensor meter device branch filiale artikel produkt land magasin produit tienda",
     "店舗 商品 地点",
 )
-GROUPING = _set("region country dept department")  # ids that may come to hold several of another id
-ID_ENDINGS = _set("code no nr nbr number key name")
-EVENT = _set("order invoice transaction receipt row line record")
-PARTY = _set("customer client user member card billing shipping payment")  # of an order, not of a series
-ROW_NUMBER = _set("id no nr row rownames unnamed index index_level")
-TARGET = _set("y target value values obs_value observation_value data_value wert valeur valor 値")
-DRIVER = _set("price preis prix precio promo promotion onpromotion discount holiday deal open high low close volume")
-ANNOTATION = _set("flag flags quality status attributes footnote footnotes note notes comment comments cd")
-DESCRIPTION = _set(
+GROUP_WORDS = _set("region country dept department")  # ids that may come to hold several of another id
+ID_SUFFIXES = _set("code no nr nbr number key name")
+TRANSACTION_WORDS = _set("order invoice transaction receipt row line record")
+CUSTOMER_WORDS = _set("customer client user member card billing shipping payment")  # of an order, not of a series
+ROW_NUMBER_WORDS = _set("id no nr row rownames unnamed index index_level")
+TARGET_WORDS = _set("y target value values obs_value observation_value data_value wert valeur valor 値")
+COVARIATE_WORDS = _set(
+    "price preis prix precio promo promotion onpromotion discount holiday deal open high low close volume"
+)
+ANNOTATION_WORDS = _set("flag flags quality status attributes footnote footnotes note notes comment comments cd")
+METADATA_WORDS = _set(
     "latitude longitude lat lon long lng elevation altitude alt alti timezone coordinate",
     "decimal decimals unit_mult base_per fips zip postcode",
 )
-CALENDAR = _set("year yr month mnth week weekday day_of_week dayofweek quarter period decimal_date jahr monat")
-_NOTE = _set(
+CALENDAR_WORDS = _set("year yr month mnth week weekday day_of_week dayofweek quarter period decimal_date jahr monat")
+_NOTE_WORDS = _set(
     "source sources quelle note notes copyright stand exported generated printed updated page version unit units base",
     "count rows records min max minimum maximum median avg std ytd latitude longitude lat lon elevation weight id code",
     "factor factors transform multiplier scale",
@@ -95,21 +97,22 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W\d_]+", plain.casefold()))
 
 
-def phrase(name: str) -> str:
+def normalised_name(name: str) -> str:
+    """A column's name as its `words`, joined by spaces."""
     return " ".join(words(name))
 
 
 def is_note(text: str) -> bool:
-    """Whether a row that begins so describes the table."""
-    return bool(NOTE_MARK.search(text)) or len(words(text)) > 3 or not _NOTE.isdisjoint(words(text))
+    """Whether a row that begins with this text is a note about the table."""
+    return bool(NOTE_MARK.search(text)) or len(words(text)) > 3 or not _NOTE_WORDS.isdisjoint(words(text))
 
 
-def names_time(name: str) -> bool:
-    return not TIME.isdisjoint(words(name))
+def is_time_name(name: str) -> bool:
+    return not TIME_WORDS.isdisjoint(words(name))
 
 
-def names_id(name: str) -> bool:
+def is_id_name(name: str) -> bool:
     """Such as "Store", "item_nbr" or "Lineitem sku", but not "Order id" or "Store sales"."""
     said = words(name)
-    stem = said[:-1] if len(said) > 1 and said[-1] in ID_ENDINGS else said
-    return bool(stem) and stem[-1] in ID and (EVENT | PARTY).isdisjoint(said)
+    stem = said[:-1] if len(said) > 1 and said[-1] in ID_SUFFIXES else said
+    return bool(stem) and stem[-1] in ID_WORDS and (TRANSACTION_WORDS | CUSTOMER_WORDS).isdisjoint(said)

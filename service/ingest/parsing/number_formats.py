@@ -1,10 +1,10 @@
-"""The ways in which a number, or its absence, is written."""
+"""The accepted number formats and missing-value marks, as regular expressions over digit patterns."""
 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from tempocast.service.ingest.options import Decimal
+from tempocast.service.ingest.options import DecimalMark
 from tempocast.service.ingest.parsing.keywords import FOOTNOTE
 
 _MISSING = re.compile(
@@ -30,33 +30,35 @@ _NUMBER = re.compile(
     rf"(?P<scale>[kKMB](?![A-Za-z]))?(?:[.,][-–])?"
     rf"(?P<after>\)?(?:\s*(?:{_CURRENCY}|{_UNIT}))?[-)]?)(?P<flag>{_FLAG})?\s*"
 )
-_VALID: dict[Decimal, re.Pattern[str]] = {
+_VALID: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(r"(?:9*|9{1,3}(?:,999)+|9{1,2}(?:,99)+,999)(?:\.9*)?"),
     "comma": re.compile(r"(?:9*|9{1,3}(?:\.999)+)(?:,9+)?"),
 }
 
 
 @dataclass(frozen=True)
-class NumberForm:
+class NumberFormat:
+    """How to read the numbers that share one digit pattern."""
+
     span: tuple[int, int]  # of the digits with their marks and exponent
-    factor: float
-    marks: frozenset[Decimal]  # the decimal marks under which the digits make sense
+    factor: float  # from the sign and a suffix such as K
+    marks: frozenset[DecimalMark]  # the decimal marks under which the digits make sense
     digits: str
-    flagged: bool
+    flagged: bool  # whether a flag or footnote mark follows
 
 
-def is_missing(shape: str) -> bool:
-    return bool(_MISSING.fullmatch(shape.strip()))
+def is_missing(pattern: str) -> bool:
+    return bool(_MISSING.fullmatch(pattern.strip()))
 
 
-def worded_value(shape: str) -> float | None:
+def keyword_value(pattern: str) -> float | None:
     """A value without a number: true, no, the accountant's zero "$ -", or an index that rounds to "<1"."""
-    return 0.0 if _ACCOUNTING_ZERO.fullmatch(shape.strip()) else _WORDED.get(shape.strip().lower())
+    return 0.0 if _ACCOUNTING_ZERO.fullmatch(pattern.strip()) else _WORDED.get(pattern.strip().lower())
 
 
 @lru_cache(maxsize=4096)
-def number_form(shape: str) -> NumberForm | None:
-    match = _NUMBER.fullmatch(shape) if len(shape) < 400 and "     " not in shape.strip() else None
+def number_format(pattern: str) -> NumberFormat | None:
+    match = _NUMBER.fullmatch(pattern) if len(pattern) < 400 and "     " not in pattern.strip() else None
     if not match:
         return None
     signs = match["before"] + match["after"]
@@ -67,4 +69,4 @@ def number_form(shape: str) -> NumberForm | None:
         return None
     factor = {"K": 1e3, "M": 1e6, "B": 1e9}.get((match["scale"] or "").upper(), 1.0) * (-1) ** negations
     span = match.start("digits"), max(match.end("digits"), match.end("exponent"))
-    return NumberForm(span, factor, marks, match["digits"], bool(match["flag"]))
+    return NumberFormat(span, factor, marks, match["digits"], bool(match["flag"]))

@@ -1,6 +1,6 @@
-"""A column holds few shapes, such as "$9,999.99" or "99 Jan 9999".
+"""Grouping texts by digit pattern: the text with a 9 for each digit, such as "$9,999.99" or "99 Jan 9999".
 
-Python's regular expressions see each shape once, and numpy reads the digits of all its texts together.
+A column has few patterns. Regular expressions see each one once, and NumPy reads the digits of all its texts together.
 """
 
 from collections.abc import Iterator
@@ -11,23 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tempocast.service.ingest.table.codes import Codes, narrowed
+from tempocast.service.ingest.table.codes import Codes, narrow_codes
 
 _NINES = bytes.maketrans(b"0123456789", b"9" * 10)
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 @dataclass(frozen=True)
-class Group:
-    """The texts of one shape."""
+class PatternGroup:
+    """The texts that share one digit pattern."""
 
-    shape: str
+    pattern: str
     rows: NDArray[np.intp]
     matrix: NDArray[np.uint8]  # (text, byte)
 
     def bytes_of(self, start: int, stop: int) -> NDArray[np.uint8]:
-        """The bytes under the shape's characters [start, stop)."""
-        return self.matrix[:, len(self.shape[:start].encode()) : len(self.shape[:stop].encode())]
+        """Each text's bytes at the pattern's characters [start, stop)."""
+        return self.matrix[:, len(self.pattern[:start].encode()) : len(self.pattern[:stop].encode())]
 
     def integers(self, start: int, stop: int) -> NDArray[np.int64]:
         values: Codes = np.zeros(len(self.rows), np.int64 if stop - start > 4 else np.uint16)
@@ -37,12 +37,12 @@ class Group:
         return values.astype(np.int64, copy=False)
 
 
-def shape_of(text: str) -> str:
+def digit_pattern(text: str) -> str:
     text = text if text.isascii() else text.translate(_FULL_WIDTH)
     return text.encode(errors="replace").translate(_NINES).decode()
 
 
-def by_shape(texts: pa.Array, first_row: int = 0) -> Iterator[Group]:
+def group_by_pattern(texts: pa.Array, first_row: int = 0) -> Iterator[PatternGroup]:
     """Groups in the order of their first texts."""
     if not len(texts):
         return
@@ -52,15 +52,15 @@ def by_shape(texts: pa.Array, first_row: int = 0) -> Iterator[Group]:
         content = _content(texts).tobytes()
     offsets = _offsets(texts)
     nines = pa.py_buffer(offsets - offsets[0]), pa.py_buffer(content.translate(_NINES))
-    shapes = pc.dictionary_encode(pa.StringArray.from_buffers(len(texts), *nines))
-    codes = narrowed(shapes.indices.to_numpy(), len(shapes.dictionary))
+    patterns = pc.dictionary_encode(pa.StringArray.from_buffers(len(texts), *nines))
+    codes = narrow_codes(patterns.indices.to_numpy(), len(patterns.dictionary))
     order = np.argsort(codes, kind="stable")
-    matrix = _content(texts.take(order) if len(shapes.dictionary) > 1 else texts)
+    matrix = _content(texts.take(order) if len(patterns.dictionary) > 1 else texts)
     order += first_row
     row = byte = 0
-    for shape, count in zip(shapes.dictionary.to_pylist(), np.bincount(codes).tolist(), strict=True):
-        width = len(shape.encode())
-        yield Group(shape, order[row : row + count], matrix[byte : byte + count * width].reshape(count, width))
+    for pattern, count in zip(patterns.dictionary.to_pylist(), np.bincount(codes).tolist(), strict=True):
+        width = len(pattern.encode())
+        yield PatternGroup(pattern, order[row : row + count], matrix[byte : byte + count * width].reshape(count, width))
         row, byte = row + count, byte + count * width
 
 

@@ -1,4 +1,4 @@
-"""A first impression of a cell or a column, by which the table and the columns' parts are found."""
+"""Inferring the type of a cell or a column: number, time, text, missing or blank."""
 
 import re
 from collections import Counter
@@ -7,11 +7,11 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
 
-from tempocast.service.ingest.parsing.datetime_formats import time_form
+from tempocast.service.ingest.parsing.datetime_formats import time_format
 from tempocast.service.ingest.parsing.keywords import FOOTNOTE, MONTHS
-from tempocast.service.ingest.parsing.number_formats import is_missing, number_form, worded_value
-from tempocast.service.ingest.parsing.patterns import shape_of
-from tempocast.service.ingest.table.column import Cells
+from tempocast.service.ingest.parsing.number_formats import is_missing, keyword_value, number_format
+from tempocast.service.ingest.parsing.patterns import digit_pattern
+from tempocast.service.ingest.table.column import TextColumn
 
 CLOCK = re.compile(
     r"\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.00)( ?[AaPp][Mm])?( ?[A-Z]{1,4}|[-+][\d:]+)?( ?- ?\d\d?:\d\d)?"
@@ -23,7 +23,7 @@ _DAY_NUMBER = re.compile(r"[2-5]\d{4}")
 _DAY_STEPS = ({1, 2, 3, 4}, {7, 14}, {28, 29, 30, 31}, {89, 90, 91, 92}, {365, 366})
 
 
-class Kind(Enum):
+class CellType(Enum):
     BLANK = auto()
     MISSING = auto()
     NUMBER = auto()
@@ -31,29 +31,29 @@ class Kind(Enum):
     TEXT = auto()
 
 
-def kind_of(text: str) -> Kind:
-    return _kind_of_shape(shape_of(text[:200]))
+def infer_type(text: str) -> CellType:
+    return _type_of_pattern(digit_pattern(text[:200]))
 
 
-def kind_of_most(texts: Sequence[str]) -> Kind:
-    counts = Counter(map(kind_of, texts))
-    kind = max((Kind.NUMBER, Kind.TIME, Kind.TEXT), key=counts.__getitem__)
-    return kind if counts[kind] else Kind.MISSING if counts[Kind.MISSING] else Kind.BLANK
+def majority_type(texts: Sequence[str]) -> CellType:
+    counts = Counter(map(infer_type, texts))
+    cell_type = max((CellType.NUMBER, CellType.TIME, CellType.TEXT), key=counts.__getitem__)
+    return cell_type if counts[cell_type] else CellType.MISSING if counts[CellType.MISSING] else CellType.BLANK
 
 
-def kind_of_column(cells: Cells, size: int = 200) -> Kind:
-    kind = kind_of_most(cells.sample(size))
-    if kind is Kind.MISSING:  # the few values may lie between the samples
+def infer_column_type(cells: TextColumn, size: int = 200) -> CellType:
+    cell_type = majority_type(cells.sample(size))
+    if cell_type is CellType.MISSING:  # the few values may lie between the samples
         texts = cells.distinct[0][:1000].to_pylist()
-        kind = kind_of_most(texts)
-        if kind is Kind.MISSING and {"m", "f", "x", "none"}.intersection(map(str.lower, texts)):
-            return Kind.TEXT  # these mark a missing value only among numbers
-    return kind
+        cell_type = majority_type(texts)
+        if cell_type is CellType.MISSING and {"m", "f", "x", "none"}.intersection(map(str.lower, texts)):
+            return CellType.TEXT  # these mark a missing value only among numbers
+    return cell_type
 
 
 def may_be_time(text: str) -> bool:
-    """Also for numbers such as 2024 and 20240131."""
-    return kind_of(text) is Kind.TIME or bool(_YEAR.fullmatch(text) or _YEAR_AND_MONTH.fullmatch(text))
+    """Whether the text is a time, or a number that could be one, such as 2024 or 20240131."""
+    return infer_type(text) is CellType.TIME or bool(_YEAR.fullmatch(text) or _YEAR_AND_MONTH.fullmatch(text))
 
 
 def is_month(text: str) -> bool:
@@ -61,7 +61,7 @@ def is_month(text: str) -> bool:
 
 
 def period_columns(names: Sequence[str]) -> list[int]:
-    """The names that may be times. A spreadsheet's day numbers count only at the steps of a calendar."""
+    """The indices of the names that may be times. Excel's serial dates count only if they are regularly spaced."""
     days = [column for column, name in enumerate(names) if _DAY_NUMBER.fullmatch(name)]
     steps = {abs(int(names[one]) - int(names[other])) for one, other in pairwise(days)}
     if len(days) > 2 and any(steps <= usual for usual in _DAY_STEPS):
@@ -70,11 +70,11 @@ def period_columns(names: Sequence[str]) -> list[int]:
 
 
 @lru_cache(maxsize=4096)
-def _kind_of_shape(shape: str) -> Kind:
-    if not shape:
-        return Kind.BLANK
-    if is_missing(shape):
-        return Kind.MISSING
-    if number_form(shape) or worded_value(shape) is not None:
-        return Kind.NUMBER
-    return Kind.TIME if time_form(shape) else Kind.TEXT
+def _type_of_pattern(pattern: str) -> CellType:
+    if not pattern:
+        return CellType.BLANK
+    if is_missing(pattern):
+        return CellType.MISSING
+    if number_format(pattern) or keyword_value(pattern) is not None:
+        return CellType.NUMBER
+    return CellType.TIME if time_format(pattern) else CellType.TEXT

@@ -1,1 +1,1 @@
-"""Time zones, frequency, and placing rows on a regular grid."""
+"""Applying time zones, inferring the frequency, and placing rows on a regular grid."""

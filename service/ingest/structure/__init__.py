@@ -1,1 +1,1 @@
-"""Where a table's header, data rows and periods are."""
+"""Finding a table's header, time columns and data rows, and melting wide tables."""

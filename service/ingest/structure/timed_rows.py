@@ -1,4 +1,4 @@
-"""The rows of data with their times."""
+"""Selecting a table's data rows and parsing their times."""
 
 import re
 from dataclasses import dataclass
@@ -6,82 +6,84 @@ from dataclasses import dataclass
 import numpy as np
 
 from tempocast.models.data.calendar import DAY, Calendar
-from tempocast.service.ingest.context import Context
+from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.options import DateOrder
-from tempocast.service.ingest.parsing.date_order import settled_times
-from tempocast.service.ingest.parsing.datetimes import NOT_A_TIME, Precision, Stamps
-from tempocast.service.ingest.structure.non_data_rows import account_for
-from tempocast.service.ingest.table.codes import Codes, Mask, ascending, renumbered
+from tempocast.service.ingest.parsing.date_order import parse_time_column
+from tempocast.service.ingest.parsing.datetimes import NOT_A_TIME, ParsedTimes, Precision
+from tempocast.service.ingest.structure.non_data_rows import drop_non_data_rows
+from tempocast.service.ingest.table.codes import Codes, Mask, renumber, sorted_unique
 from tempocast.service.ingest.table.table import Table
 
 _PERIOD_MONTHS = {Precision.MONTH: 1, Precision.QUARTER: 3, Precision.HALF: 6, Precision.YEAR: 12}
 
 
 @dataclass(frozen=True)
-class Body:
-    """Row i of the table is at the time `stamps[codes[i]]`."""
+class TimedRows:
+    """A table's data rows with their times: row i is at `parsed[codes[i]]`. `time` names the time column."""
 
     table: Table
     time: str
-    stamps: Stamps
+    parsed: ParsedTimes
     codes: Codes
     date_order: DateOrder | None
 
-    def row_of(self, stamps: Mask) -> int:
+    def row_of(self, parsed: Mask) -> int:
         """The first row that has one of these times."""
-        return int(np.argmax(stamps[self.codes]))
+        return int(np.argmax(parsed[self.codes]))
 
 
-def find_body(table: Table, time: str, context: Context) -> Body:
+def find_timed_rows(table: Table, time: str, context: ReadContext) -> TimedRows:
     texts, codes = table.columns[time].nearly_distinct()
-    stamps, order = settled_times(table, time, texts, codes, context)
-    wanted = stamps.valid
+    parsed, order = parse_time_column(table, time, texts, codes, context)
+    wanted = parsed.valid
     if not wanted.any():
-        raise table.bad_cell(time, int(np.argmax(table.columns[time].filled)), NOT_A_TIME)
-    if (coarse := _other_periods(stamps, context)).any():
-        context.leave_out(table.places(np.flatnonzero(coarse[codes])), "periods of another length; freq chooses them")
+        raise table.cell_error(time, int(np.argmax(table.columns[time].filled)), NOT_A_TIME)
+    if (coarse := _other_period_lengths(parsed, context)).any():
+        context.leave_out(
+            table.describe_rows(np.flatnonzero(coarse[codes])), "periods of another length; freq chooses them"
+        )
     keep = (wanted & ~coarse)[codes]
     if not wanted.all():
-        keep[account_for(table, time, wanted[codes], context) :] = False
+        keep[drop_non_data_rows(table, time, wanted[codes], context) :] = False
     if not keep.all():
-        codes, used = renumbered(codes[keep], len(wanted))
-        table, stamps = table.select(keep), stamps[used]
-    body = Body(table, time, stamps, codes, order)
-    _check_no_stray_year(body)
-    _check_days_are_not_years(body)
-    return body
+        codes, used = renumber(codes[keep], len(wanted))
+        table, parsed = table.select(keep), parsed[used]
+    data = TimedRows(table, time, parsed, codes, order)
+    _check_no_stray_year(data)
+    _check_days_are_not_years(data)
+    return data
 
 
-def _other_periods(stamps: Stamps, context: Context) -> Mask:
-    """Statistics offices list years, quarters and months in one column. The finest are kept, or those asked for."""
-    present = [precision for precision in _PERIOD_MONTHS if (stamps.precision == precision).any()]
+def _other_period_lengths(parsed: ParsedTimes, context: ReadContext) -> Mask:
+    """Which times to drop where a column mixes years, quarters and months: all but the finest, or those of `freq`."""
+    present = [precision for precision in _PERIOD_MONTHS if (parsed.precision == precision).any()]
     if len(present) < 2:
-        return np.zeros(len(stamps.wall), bool)
-    asked = context.extended.calendar if context.extended else Calendar(context.options.freq or "D")
+        return np.zeros(len(parsed.local), bool)
+    asked = context.append_to.calendar if context.append_to else Calendar(context.options.freq or "D")
     months = round(asked.step_seconds / DAY / 30.4)
     chosen = next((precision for precision in present if _PERIOD_MONTHS[precision] == months), present[0])
-    return np.asarray((stamps.precision >= Precision.MONTH) & (stamps.precision != chosen))
+    return np.asarray((parsed.precision >= Precision.MONTH) & (parsed.precision != chosen))
 
 
-def _check_no_stray_year(body: Body) -> None:
-    """A time or two that lie far from all the others."""
-    wall = ascending(body.stamps.wall)
-    if len(wall) < 4:
+def _check_no_stray_year(data: TimedRows) -> None:
+    """Refuse one or two times that lie far from all the others, as a mistyped year does."""
+    local = sorted_unique(data.parsed.local)
+    if len(local) < 4:
         return
-    steps = np.diff(wall)
+    steps = np.diff(local)
     widest = int(steps.argmax())
-    stray, rest = sorted((wall[: widest + 1], wall[widest + 1 :]), key=len)
+    stray, rest = sorted((local[: widest + 1], local[widest + 1 :]), key=len)
     if len(stray) <= 2 < len(rest) and steps[widest] > max(300 * DAY, 1.5 * np.ptp(rest), 100 * np.median(steps)):
         first, last = np.datetime_as_string(rest[[0, -1]].astype("datetime64[s]"), unit="D")
         problem = f"lies far from the other times, {first} to {last}. Correct its year, or remove the row."
-        raise body.table.bad_cell(body.time, body.row_of(np.isin(body.stamps.wall, stray)), problem)
+        raise data.table.cell_error(data.time, data.row_of(np.isin(data.parsed.local, stray)), problem)
 
 
-def _check_days_are_not_years(body: Body) -> None:
+def _check_days_are_not_years(data: TimedRows) -> None:
     """Jan-21 is a month, unless the next rows are Jan-22 and Jan-23 and other months come later."""
-    example = body.table.columns[body.time].at([0])[0]
-    if not (body.stamps.precision == Precision.MONTH).all() or re.search(r"\d{3}|[年.]", example):
+    example = data.table.columns[data.time].at([0])[0]
+    if not (data.parsed.precision == Precision.MONTH).all() or re.search(r"\d{3}|[年.]", example):
         return
-    steps = np.abs(np.diff(body.stamps.wall.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)))
+    steps = np.abs(np.diff(data.parsed.local.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)))
     if len(steps) > 4 and np.median(steps) % 12 == 0 and ((steps % 12).any() or len(steps) > 13):
-        raise body.table.bad_cell(body.time, 0, "seems to be a day without its year. Write the dates in full.")
+        raise data.table.cell_error(data.time, 0, "seems to be a day without its year. Write the dates in full.")

@@ -1,1 +1,1 @@
-"""The table of text that every format becomes."""
+"""The table of text columns that every file format is read into."""

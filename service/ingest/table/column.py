@@ -1,4 +1,4 @@
-"""A column of text. A repeated text is kept once, so that it is also parsed once."""
+"""A column of text, optionally dictionary-encoded so that a repeated text is stored and parsed once."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tempocast.service.ingest.table.codes import Codes, Mask, evenly, narrowed, renumbered
+from tempocast.service.ingest.table.codes import Codes, Mask, narrow_codes, renumber, spaced_indices
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass
-class Cells:
+class TextColumn:
     """One column: row i holds `texts[codes[i]]`, or `texts[i]` without codes. A null is JSON's null."""
 
     texts: pa.ChunkedArray
@@ -25,7 +25,7 @@ class Cells:
     _distinct: tuple[pa.Array, Codes] | None = field(default=None, init=False)
 
     @classmethod
-    def of(cls, texts: Iterable[str | None] | pa.Array | pa.ChunkedArray) -> "Cells":
+    def of(cls, texts: Iterable[str | None] | pa.Array | pa.ChunkedArray) -> "TextColumn":
         return cls(texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts], pa.string()))
 
     def __len__(self) -> int:
@@ -36,14 +36,14 @@ class Cells:
         """The distinct trimmed texts, and each row's index into them."""
         if self._distinct:
             return self._distinct
-        texts, codes = _encoded(self.texts.fill_null(""))
+        texts, codes = _dictionary_encode(self.texts.fill_null(""))
         trimmed = pc.utf8_trim_whitespace(texts)
         if pc.all(pc.string_is_ascii(trimmed)).as_py() is False:
-            trimmed = pa.array(map(as_seen, trimmed.to_pylist()), pa.string())
+            trimmed = pa.array(map(normalise_unicode, trimmed.to_pylist()), pa.string())
         if not trimmed.equals(texts):
-            texts, merged = _encoded(pa.chunked_array([trimmed]))
+            texts, merged = _dictionary_encode(pa.chunked_array([trimmed]))
             codes = merged[codes]
-        self._distinct = texts, self.spread(codes)
+        self._distinct = texts, self.per_row(codes)
         return self._distinct
 
     def nearly_distinct(self) -> tuple[pa.Array, Codes]:
@@ -57,14 +57,16 @@ class Cells:
 
     @property
     def filled(self) -> Mask:
+        """Which rows are not blank."""
         lengths = pc.binary_length(pc.utf8_trim_whitespace(self.texts)).fill_null(0)
-        return self.spread(lengths.to_numpy() > 0)
+        return self.per_row(lengths.to_numpy() > 0)
 
-    def spread(self, per_text: NDArray[Scalar]) -> NDArray[Scalar]:
-        """What was worked out for each text, for each row."""
+    def per_row(self, per_text: NDArray[Scalar]) -> NDArray[Scalar]:
+        """Expand an array with an entry for each text into one with an entry for each row."""
         return per_text if self.codes is None else per_text[self.codes]
 
     def at(self, rows: Sequence[int] | Codes) -> list[str]:
+        """The trimmed texts of these rows."""
         indices: Codes = np.asarray(rows, dtype=np.int64)
         indices = indices if self.codes is None else self.codes[indices]
         # Taking from many chunks joins them first, which a few rows are not worth.
@@ -74,48 +76,48 @@ class Cells:
 
     def sample(self, size: int = 200) -> list[str]:
         """Texts that are not blank, from all over the column."""
-        texts = self.at(evenly(len(self), size))
+        texts = self.at(spaced_indices(len(self), size))
         if texts.count("") * 2 > len(texts):
             filled = np.flatnonzero(self.filled)
-            texts = self.at(filled[evenly(len(filled), size)])
+            texts = self.at(filled[spaced_indices(len(filled), size)])
         return [text for text in texts if text]
 
-    def select(self, rows: slice | Mask) -> "Cells":
+    def select(self, rows: slice | Mask) -> "TextColumn":
         if self.codes is None:
-            return Cells(self.texts[rows] if isinstance(rows, slice) else self.texts.filter(rows))
-        codes, used = renumbered(self.codes[rows], len(self.texts))
-        return Cells(self.texts if used.all() else self.texts.filter(used), codes)
+            return TextColumn(self.texts[rows] if isinstance(rows, slice) else self.texts.filter(rows))
+        codes, used = renumber(self.codes[rows], len(self.texts))
+        return TextColumn(self.texts if used.all() else self.texts.filter(used), codes)
 
 
-def stacked(parts: Sequence[Cells]) -> Cells:
-    """Columns end to end."""
+def concatenate(parts: Sequence[TextColumn]) -> TextColumn:
+    """One column with the rows of all parts, in order."""
     texts = pa.chunked_array([chunk for part in parts for chunk in part.texts.chunks], pa.string())
     if all(part.codes is None for part in parts):
-        return Cells(texts)
-    distinct, codes = _encoded(texts)
+        return TextColumn(texts)
+    distinct, codes = _dictionary_encode(texts)
     per_part = np.split(codes, np.cumsum([len(part.texts) for part in parts[:-1]], dtype=int))
-    rows = [part.spread(own) for part, own in zip(parts, per_part, strict=True)]
-    return Cells(pa.chunked_array([distinct]), np.concatenate(rows))
+    rows = [part.per_row(own) for part, own in zip(parts, per_part, strict=True)]
+    return TextColumn(pa.chunked_array([distinct]), np.concatenate(rows))
 
 
-def compacted(values: pa.Array) -> Cells:
+def compact_column(values: pa.Array) -> TextColumn:
     """One block of a column as text, with codes where its values repeat enough to save memory."""
     probe = values[:65_536]
     if len(values) < 1000 or pc.count_distinct(probe).as_py() > 0.6 * len(probe):
-        return Cells.of(values.cast(pa.string()))
+        return TextColumn.of(values.cast(pa.string()))
     encoded = values.dictionary_encode(null_encoding="encode")
-    codes = narrowed(encoded.indices.to_numpy(), len(encoded.dictionary))
-    return Cells(pa.chunked_array([encoded.dictionary.cast(pa.string())]), codes)
+    codes = narrow_codes(encoded.indices.to_numpy(), len(encoded.dictionary))
+    return TextColumn(pa.chunked_array([encoded.dictionary.cast(pa.string())]), codes)
 
 
-def as_seen(text: str) -> str:
-    """One spelling for texts that look the same."""
+def normalise_unicode(text: str) -> str:
+    """Unicode NFC with ordinary spaces, so that texts which look the same are equal."""
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
-def _encoded(texts: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
+def _dictionary_encode(texts: pa.ChunkedArray) -> tuple[pa.Array, Codes]:
     chunks = texts.dictionary_encode(null_encoding="encode").chunks
     if not chunks:
         return pa.array([], pa.string()), np.zeros(0, np.uint8)
     distinct = chunks[-1].dictionary
-    return distinct, np.concatenate([narrowed(chunk.indices.to_numpy(), len(distinct)) for chunk in chunks])
+    return distinct, np.concatenate([narrow_codes(chunk.indices.to_numpy(), len(distinct)) for chunk in chunks])
