@@ -1,4 +1,4 @@
-"""A method for each thing that a server does. Keyword arguments go to it as they are, and it checks them."""
+"""The Python client, with a method for each route. Keyword arguments go to the server, which validates them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,10 +16,10 @@ from tempocast.client.frames import COUNTS, TIMES, Data
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Of a backtest, or of the forecasts that were issued."""
+    """The metrics of a backtest, or of the forecasts that were issued."""
 
     overall: dict[str, float | None]
-    undefined: dict[str, int]  # for each measure, the series that have none
+    undefined: dict[str, int]  # for each metric, the series that have none
     by_step: pd.DataFrame = field(repr=False)
     by_series: pd.DataFrame = field(repr=False)  # worst first
     forecasts: Callable[..., pd.DataFrame] = field(repr=False)  # fetches them, beside their actuals
@@ -38,7 +38,7 @@ class Client:
         progress: bool = True,
     ) -> None:
         self.connection = Connection(url, key, timeout=timeout, retries=retries, progress=progress)
-        self._ask = self.connection.document
+        self._request = self.connection.document
 
     def __enter__(self) -> Self:
         return self
@@ -51,12 +51,12 @@ class Client:
     def upload(self, dataset: str, data: Data, **options: Any) -> Document:
         """Creates or replaces a dataset from a frame, a file or rows, and says how it was read."""
         with frames.as_file(data) as file:
-            return self._ask("PUT", route("datasets", dataset), options, file, repeatable=True)
+            return self._request("PUT", route("datasets", dataset), options, file, idempotent=True)
 
     def append(self, dataset: str, data: Data, **options: Any) -> Document:
         """Adds or corrects cells, all or nothing. `mode="add"` needs an `idempotency_key`."""
         with frames.as_file(data) as file:
-            return self._ask("POST", route("datasets", dataset, "observations"), options, file, repeatable=True)
+            return self._request("POST", route("datasets", dataset, "observations"), options, file, idempotent=True)
 
     def observations(self, dataset: str, **options: Any) -> pd.DataFrame:
         return self._rows(route("datasets", dataset, "observations"), options, self.dataset(dataset))
@@ -69,7 +69,7 @@ class Client:
         return found.assign(**{end: frames.as_times(texts, zone).to_pandas() for end, texts in ends.items()})
 
     def dataset(self, dataset: str) -> Document:
-        return self._ask("GET", route("datasets", dataset))
+        return self._request("GET", route("datasets", dataset))
 
     def datasets(self) -> pd.DataFrame:
         return self._list("datasets")
@@ -81,15 +81,15 @@ class Client:
 
     def train(self, model: str, *, dataset: str | None = None, wait: bool = True, **settings: Any) -> Document:
         """Defines a model, by default on the dataset of its name. Gives the model, or without `wait` the job."""
-        job = self._ask("PUT", route("models", model), body={"dataset": dataset or model} | fields(settings))
+        job = self._request("PUT", route("models", model), body={"dataset": dataset or model} | fields(settings))
         return self._trained(job, wait)
 
     def retrain(self, model: str, *, wait: bool = True) -> Document:
         """A new version with the same settings."""
-        return self._trained(self._ask("POST", route("models", model, "train")), wait)
+        return self._trained(self._request("POST", route("models", model, "train")), wait)
 
     def model(self, model: str) -> Document:
-        return self._ask("GET", route("models", model))
+        return self._request("GET", route("models", model))
 
     def models(self) -> pd.DataFrame:
         return self._list("models")
@@ -99,12 +99,14 @@ class Client:
 
     def wait(self, job: Document | int) -> Document:
         """The job once it has succeeded. Any other end raises."""
-        found = job if isinstance(job, dict) else self._ask("GET", route("jobs", job))
+        found = job if isinstance(job, dict) else self._request("GET", route("jobs", job))
         title = f"Training {found['model']}" if found["kind"] == "train" else f"Job {found['id']}"
-        return self.connection.finish("jobs", found, title)
+        return self.connection.wait_for("jobs", found, title)
 
     def cancel(self, job: Document | int) -> Document:
-        return self._ask("POST", route("jobs", job["id"] if isinstance(job, dict) else job, "cancel"), repeatable=True)
+        return self._request(
+            "POST", route("jobs", job["id"] if isinstance(job, dict) else job, "cancel"), idempotent=True
+        )
 
     def jobs(self, **options: Any) -> pd.DataFrame:
         return self._list("jobs", **options)
@@ -148,20 +150,15 @@ class Client:
 
     def backtest(self, model: str, *, windows: int | None = None, step: int | None = None) -> Accuracy:
         """Trains on the rows before the test windows, and scores each window beside seasonal naive."""
-        started = self._ask("POST", route("models", model, "backtests"), body={"windows": windows, "step": step})
-        return self.backtest_result(started["id"])
+        return self._backtest_accuracy(self.connection.backtest(model, windows, step))
 
     def backtest_result(self, job: int) -> Accuracy:
-        """Of an earlier backtest, which `jobs(kind="backtest")` lists."""
-        path = route("backtests", job)
-        found = self._ask("GET", path)
-        found = self.connection.finish("backtests", found, f"Backtest {job} of {found['model']}")
-        forecasts = partial(self._frame, found["model"], f"{path}/forecast")
-        return _accuracy(found["result"], self._list("backtests", job, "series"), forecasts)
+        """The result of an earlier backtest, which `jobs(kind="backtest")` lists."""
+        return self._backtest_accuracy(self.connection.wait_for_backtest(self._request("GET", route("backtests", job))))
 
     def accuracy(self, model: str, *, version: int | None = None) -> Accuracy:
-        """Of the forecasts that were issued, as far as their actuals have arrived."""
-        summary = self._ask("GET", route("models", model, "accuracy"), {"version": version})
+        """The metrics of the forecasts that were issued, as far as their actuals have arrived."""
+        summary = self._request("GET", route("models", model, "accuracy"), {"version": version})
         by_series = self._list("models", model, "accuracy", "series", version=version)
         return _accuracy(summary, by_series, partial(self.issued, model, version=version))
 
@@ -174,22 +171,22 @@ class Client:
 
     # Memory
 
-    def plan(self, **question: Any) -> Document:
+    def plan(self, **settings: Any) -> Document:
         """The shape and memory that settings will give on a `dataset`, or on data of some `freq`."""
-        return self._ask("POST", route("plan"), body=fields(question), repeatable=True)
+        return self._request("POST", route("plan"), body=fields(settings), idempotent=True)
 
     def lookback(self, model: str, **options: Any) -> Document:
-        return self._ask("GET", route("models", model, "lookback"), options)
+        return self._request("GET", route("models", model, "lookback"), options)
 
-    def compare(self, dataset: str, **design: Any) -> pd.DataFrame:
+    def compare(self, dataset: str, **settings: Any) -> pd.DataFrame:
         """Trains `architectures` at equal `sizes`, and gives a row for each entry."""
-        started = self._ask("POST", route("comparisons"), body={"dataset": dataset} | fields(design))
-        done = self.connection.finish("comparisons", started, f"Comparison {started['id']}")
+        started = self._request("POST", route("comparisons"), body={"dataset": dataset} | fields(settings))
+        done = self.connection.wait_for("comparisons", started, f"Comparison {started['id']}")
         return pd.DataFrame(done["entries"]).assign(comparison=done["id"])
 
     def adopt(self, model: str, *, comparison: int, entry: int, wait: bool = True) -> Document:
         """Trains a model with the settings of a comparison's entry."""
-        job = self._ask("POST", route("comparisons", comparison, "serve"), body={"entry": entry, "model": model})
+        job = self._request("POST", route("comparisons", comparison, "serve"), body={"entry": entry, "model": model})
         return self._trained(job, wait)
 
     # Versions, schedules and links
@@ -198,22 +195,22 @@ class Client:
         return self._list("models", model, "versions")
 
     def version(self, model: str, version: int) -> Document:
-        return self._ask("GET", route("models", model, "versions", version))
+        return self._request("GET", route("models", model, "versions", version))
 
     def pin(self, model: str, version: int | None = None) -> Document:
-        return self._ask("PUT", route("models", model, "pin"), body={"version": version}, repeatable=True)
+        return self._request("PUT", route("models", model, "pin"), body={"version": version}, idempotent=True)
 
     def unpin(self, model: str) -> Document:
-        return self._ask("DELETE", route("models", model, "pin"))
+        return self._request("DELETE", route("models", model, "pin"))
 
     def rollback(self, model: str, version: int | None = None) -> Document:
         """Serves that version, or the one before the serving one."""
-        return self._ask("POST", route("models", model, "rollback"), body={"version": version})
+        return self._request("POST", route("models", model, "rollback"), body={"version": version})
 
-    def schedule(self, model: str, cron: str | None = None, **timing: Any) -> Document:
+    def schedule(self, model: str, cron: str | None = None, **settings: Any) -> Document:
         """Retrains by `cron` in a `timezone`, or `after_rows`. `paused=True` holds it."""
-        return self._ask(
-            "PUT", route("models", model, "schedule"), body=given({"cron": cron} | timing), repeatable=True
+        return self._request(
+            "PUT", route("models", model, "schedule"), body=given({"cron": cron} | settings), idempotent=True
         )
 
     def unschedule(self, model: str) -> None:
@@ -224,7 +221,7 @@ class Client:
 
     def link(self, model: str, **link: Any) -> Document:
         """A read-only `url` for a spreadsheet, which is shown only now."""
-        return self._ask("POST", route("models", model, "links"), body=link)
+        return self._request("POST", route("models", model, "links"), body=link)
 
     def links(self, model: str) -> pd.DataFrame:
         return self._list("models", model, "links")
@@ -234,6 +231,10 @@ class Client:
 
     def _trained(self, job: Document, wait: bool) -> Document:
         return self.model(self.wait(job)["model"]) if wait else job
+
+    def _backtest_accuracy(self, job: Document) -> Accuracy:
+        forecasts = partial(self._frame, job["model"], route("backtests", job["id"], "forecast"))
+        return _accuracy(job["result"], self._list("backtests", job["id"], "series"), forecasts)
 
     def _dataset_of(self, model: str) -> Document:
         return self.dataset(self.model(model)["dataset"])
@@ -260,7 +261,7 @@ class Client:
 
 
 def _accuracy(summary: Document, by_series: pd.DataFrame, forecasts: Callable[..., pd.DataFrame]) -> Accuracy:
-    measures = {name: float for name in summary["overall"] if name != "values"}  # so that null is NaN, never None
-    by_step = pd.DataFrame(summary["by_step"], columns=["step", *summary["overall"]]).astype(measures)
-    by_series = by_series.reindex(columns=["unique_id", *summary["overall"]]).astype(measures)
+    metrics = {name: float for name in summary["overall"] if name != "values"}  # so that null is NaN, never None
+    by_step = pd.DataFrame(summary["by_step"], columns=["step", *summary["overall"]]).astype(metrics)
+    by_series = by_series.reindex(columns=["unique_id", *summary["overall"]]).astype(metrics)
     return Accuracy(summary["overall"], summary["undefined"], by_step, by_series, forecasts)

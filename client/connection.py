@@ -1,4 +1,4 @@
-"""Requests to a server: its errors raised, and repeated only where a repeat can do no harm."""
+"""HTTP requests to a server, with its errors raised as exceptions, and retries where they are safe."""
 
 import os
 import re
@@ -35,7 +35,7 @@ class TempocastError(Exception):
 
 
 def route(*parts: object) -> str:
-    """A name with a slash or a question mark would otherwise reach another route."""
+    """The path of a route. It refuses a name with a slash or a question mark, which would reach another route."""
     for part in parts:
         if not re.fullmatch(r"\w[\w.-]*", str(part)):
             raise TempocastError(f"{str(part)[:100]!r} is not a name. Names hold letters, digits, _ . and -")
@@ -47,7 +47,7 @@ def given(options: Document) -> Document:
 
 
 def fields(body: Document) -> Document:
-    """One text may stand for a list of one."""
+    """A request's body without its Nones, and with a single string wrapped where a list is expected."""
     return {name: [each] if name in _LISTS and isinstance(each, str) else each for name, each in given(body).items()}
 
 
@@ -73,11 +73,11 @@ class Connection:
         options: Document | None = None,
         body: Document | list[Document] | bytes | IO[bytes] | None = None,
         *,
-        repeatable: bool = False,
+        idempotent: bool = False,
         retries: int = 0,
     ) -> httpx.Response:
-        """`repeatable` says that doing it twice is as doing it once, as with every GET."""
-        repeatable |= method == "GET"
+        """An `idempotent` request, as every GET is, is retried even if it may have reached the server."""
+        idempotent |= method == "GET"
         query = {name: _texts(name, value) for name, value in given(options or {}).items()}
         content = to_json(body, fallback=_plain) if isinstance(body, dict | list) else body
         for attempt in count():
@@ -89,13 +89,13 @@ class Connection:
             except httpx.InvalidURL as error:
                 raise TempocastError(f"The request cannot be sent ({error}). Name fewer series at once.") from None
             except httpx.TransportError as error:
-                if is_last or not isinstance(error, _UNSENT + _BROKEN if repeatable else _UNSENT):
-                    raise self._silence(error, repeatable) from None
+                if is_last or not isinstance(error, _UNSENT + _BROKEN if idempotent else _UNSENT):
+                    raise self._transport_error(error, idempotent) from None
             else:
                 if response.is_success:
                     break
-                if is_last or response.status_code not in ((429, 502, 503, 504) if repeatable else (429,)):
-                    raise _refusal(response)
+                if is_last or response.status_code not in ((429, 502, 503, 504) if idempotent else (429,)):
+                    raise _http_error(response)
                 asked = response.headers.get("retry-after", "")
                 pause = int(asked) if asked.isdecimal() else pause
             time.sleep(min(pause, LONGEST_PAUSE))
@@ -106,8 +106,8 @@ class Connection:
         return found
 
     def csv(self, path: str, options: Document, body: Document | None = None) -> httpx.Response:
-        """A table. The routes that take a body for one store nothing."""
-        return self.request("POST" if body else "GET", path, options | {"format": "csv"}, body, repeatable=True)
+        """Fetches a table as CSV. The POST routes that return one store nothing, so they are safe to retry."""
+        return self.request("POST" if body else "GET", path, options | {"format": "csv"}, body, idempotent=True)
 
     def csv_pages(self, path: str, options: Document) -> Iterator[bytes]:
         """A table as one CSV file, also if it is a list."""
@@ -117,12 +117,12 @@ class Connection:
             yield self.csv(path, options | {"offset": offset, "limit": PAGE}).content.partition(b"\n")[2]
 
     def forecast(self, path: str, options: Document, body: Document | None) -> tuple[httpx.Response, list[Document]]:
-        """A table, and the series that it lacks. Only JSON gives their reasons, at its end."""
+        """A forecast as CSV, and the skipped series. Their reasons take a second request, since only JSON has them."""
         table = self.csv(path, options, body)
         if table.headers["tempocast-skipped"] == "0":
             return table, []
         narrow = options if path.endswith("/totals") else options | {"quantiles": 0.5}
-        document = self.request(table.request.method, path, narrow, body, repeatable=True).content
+        document = self.request(table.request.method, path, narrow, body, idempotent=True).content
         return table, from_json(document.rpartition(b',"skipped":')[2][:-1])
 
     def items(self, path: str, options: Document) -> list[Document]:
@@ -134,31 +134,39 @@ class Connection:
             if options.get("limit") or len(items) >= page["total"]:
                 return items
 
-    def finish(self, kind: str, work: Document, title: str) -> Document:
-        """Follows a job, backtest or comparison to its end. It goes on if the caller is interrupted."""
+    def wait_for(self, kind: str, job: Document, title: str) -> Document:
+        """Polls a job, backtest or comparison to its end, and raises unless it succeeded. Ctrl-C leaves it running."""
         columns = SpinnerColumn(), *Progress.get_default_columns(), TextColumn("{task.fields[note]}")
         with Progress(*columns, console=Console(stderr=True), disable=not self._progress, redirect_stdout=False) as bar:
             task = bar.add_task(title, total=1, note="")
-            while work["status"] in ("queued", "running"):
-                note = f"waiting for {work['waiting_for']}" if work["waiting_for"] else ""
-                bar.update(task, completed=work["progress"], note=note)
-                work = self.document("GET", route(kind, work["id"]), {"wait": 0.5}, retries=RETRIES_WHILE_WAITING)
-            bar.update(task, completed=work["progress"], note="")
-        if work["status"] != "succeeded":
-            ending = "failed" if work["status"] == "failed" else "was cancelled"
-            raise TempocastError(f"{title} {ending}" + (f": {work['error']}" if work["error"] else "."), facts=work)
-        return work
+            while job["status"] in ("queued", "running"):
+                note = f"waiting for {job['waiting_for']}" if job["waiting_for"] else ""
+                bar.update(task, completed=job["progress"], note=note)
+                job = self.document("GET", route(kind, job["id"]), {"wait": 0.5}, retries=RETRIES_WHILE_WAITING)
+            bar.update(task, completed=job["progress"], note="")
+        if job["status"] != "succeeded":
+            ending = "failed" if job["status"] == "failed" else "was cancelled"
+            raise TempocastError(f"{title} {ending}" + (f": {job['error']}" if job["error"] else "."), facts=job)
+        return job
 
-    def _silence(self, error: httpx.TransportError, repeatable: bool) -> TempocastError:
+    def backtest(self, model: str, windows: int | None, step: int | None) -> Document:
+        """Starts a backtest, and returns it once it has succeeded."""
+        body = {"windows": windows, "step": step}
+        return self.wait_for_backtest(self.document("POST", route("models", model, "backtests"), body=body))
+
+    def wait_for_backtest(self, job: Document) -> Document:
+        return self.wait_for("backtests", job, f"Backtest {job['id']} of {job['model']}")
+
+    def _transport_error(self, error: httpx.TransportError, idempotent: bool) -> TempocastError:
         server = self.http.base_url.copy_with(userinfo=b"")
         if isinstance(error, _UNSENT):
             remedy = "Start a server with `tempocast serve`, or set TEMPOCAST_URL to the address of one."
         else:
-            remedy = "It is safe to try again." if repeatable else "It may have taken effect, so it was not repeated."
+            remedy = "It is safe to try again." if idempotent else "It may have taken effect, so it was not repeated."
         return TempocastError(f"No answer from {server} ({str(error) or type(error).__name__}). {remedy}")
 
 
-def _refusal(response: httpx.Response) -> TempocastError:
+def _http_error(response: httpx.Response) -> TempocastError:
     if response.headers.get("content-type") == "application/problem+json":
         return TempocastError(response.json()["detail"], response.status_code, response.json())
     message = f"{response.url.host} answered {response.status_code} {response.reason_phrase}. {response.text[:200]}"

@@ -22,7 +22,7 @@ Data = pd.DataFrame | pd.Series | Rows | str | os.PathLike[str] | bytes
 
 TIMES = {"ds": pa.timestamp("us"), "cutoff": pa.timestamp("us")}
 COUNTS = dict.fromkeys(("version", "members", "left_out", "steps"), pa.int64()) | {"complete": pa.bool_()}
-_GUARDED = r"^'('*[=+\-@\t\r])"  # the server's CSV puts an apostrophe before text that a spreadsheet would run
+_ESCAPED_FORMULA = r"^'('*[=+\-@\t\r])"  # the server's CSV puts an apostrophe before text that a spreadsheet would run
 
 
 class SkippedWarning(UserWarning):
@@ -110,8 +110,10 @@ def _read(content: bytes, kinds: Mapping[str, Any]) -> pa.Table:
     )
     if b"'" not in content:
         return table
-    columns = [pc.replace_substring_regex(c, _GUARDED, r"\1") if c.type == pa.string() else c for c in table.columns]
-    return pa.table(columns, pc.replace_substring_regex(table.column_names, _GUARDED, r"\1").to_pylist())
+    columns = [
+        pc.replace_substring_regex(c, _ESCAPED_FORMULA, r"\1") if c.type == pa.string() else c for c in table.columns
+    ]
+    return pa.table(columns, pc.replace_substring_regex(table.column_names, _ESCAPED_FORMULA, r"\1").to_pylist())
 
 
 def from_items(items: list[Document]) -> pd.DataFrame:

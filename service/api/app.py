@@ -1,29 +1,50 @@
+"""The FastAPI application: its routers, middleware and error handlers."""
+
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from tempocast.service.api import problems
-from tempocast.service.api.dependencies import Service, ThreadLimiters
-from tempocast.service.api.middleware import observability
+from tempocast.service.api.middleware import auth, observability
 from tempocast.service.api.middleware.response_cache import ResponseCache
 from tempocast.service.api.routers import (
+    accuracy,
     backtests,
     comparisons,
     datasets,
     forecasts,
+    health,
     jobs,
     links,
     models,
+    plans,
     scenarios,
     schedules,
     web,
 )
+from tempocast.service.api.threads import ThreadLimiters
 from tempocast.service.forecasting.context import Context
 
 DESCRIPTION = """Upload series, train a model on them, and fetch forecasts with the memory that they need.
 
 The examples work in this order: PUT a dataset, POST its observations, PUT a model, GET its forecast."""
+
+# In the order of the OpenAPI document.
+RESOURCES = (
+    health,
+    datasets,
+    models,
+    forecasts,
+    scenarios,
+    backtests,
+    accuracy,
+    plans,
+    comparisons,
+    jobs,
+    schedules,
+    links,
+)
 
 
 def create_app(context: Context) -> FastAPI:
@@ -35,19 +56,12 @@ def create_app(context: Context) -> FastAPI:
         responses=problems.DOCUMENTED,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context, app.state.lanes = context, ThreadLimiters()
+    app.state.context, app.state.limiters = context, ThreadLimiters()
     problems.install(app)
-    app.add_api_route("/health", health, tags=["server"])
-    for resource in (datasets, models, forecasts, scenarios, backtests, comparisons, jobs, schedules, links):
+    for resource in RESOURCES:
         app.include_router(resource.router)
     web.install(app)
-    app.add_middleware(ResponseCache, context)  # the last one added comes first
-    links.install(app, context)
+    app.add_middleware(ResponseCache, context)  # the middleware added last runs first
+    auth.install(app, context)
     observability.install(app, context)
     return app
-
-
-def health(service: Service) -> dict[str, str]:
-    """200 when requests can be served."""
-    service.database.ping()
-    return {"status": "ok"}

@@ -50,7 +50,7 @@ def problem(
     return Response(json.dumps({**document, **(facts or {})}), status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def _handle(request: Request, error: Exception) -> Response:
     match error:
         case ServiceError():
             return problem(error.status, with_hint(error), error.facts)
@@ -83,4 +83,4 @@ def install(app: FastAPI) -> None:
     conflicts = [database_errors.IntegrityError, database_errors.DataError]
     outages = [database_errors.OperationalError, database_errors.TimeoutError, OSError]
     for kind in (*refusals, *conflicts, *outages):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, _handle)

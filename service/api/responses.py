@@ -1,4 +1,4 @@
-"""Answering with tables, as JSON or CSV."""
+"""Tables as JSON or CSV responses, streamed when they are large."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from tempocast.service import export
-from tempocast.service.api.dependencies import Formatted
+from tempocast.service.api.dependencies import FormatQuery
 from tempocast.service.forecasting.schemas import Page, as_table
 
 V = TypeVar("V", bound=BaseModel)
@@ -22,10 +22,11 @@ Row = dict[str, str | float | bool | None]
 MEDIA_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
 ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 STREAM_FROM_BYTES = 2**20
+EXAMPLE_ACTUAL = {"unique_id": "bread", "ds": "2026-02-01", "y": 150, "cutoff": "2026-01-31"}
 
 
 def rows_like(example: Mapping[str, object]) -> dict[int | str, dict[str, Any]]:
-    """For `responses`, where the answer is a bare table."""
+    """OpenAPI `responses` for a route that returns a list of rows."""
     rows = {"schema": {"type": "array", "items": {"type": "object"}}, "example": [example]}
     return {200: {"content": {"application/json": rows, "text/csv": {}}}}
 
@@ -44,8 +45,11 @@ class _Stream(StreamingResponse):
             self._rest.close()  # a client that leaves early must not keep a snapshot open
 
 
-def respond(chunks: Iterable[bytes], form: Formatted, headers: Mapping[str, str] | None = None) -> Response:
-    """Whole when small, streamed when large. Call it off the event loop: it makes the first chunks, and so refuses."""
+def respond(chunks: Iterable[bytes], form: FormatQuery, headers: Mapping[str, str] | None = None) -> Response:
+    """Sends a small body whole, and streams a large one.
+
+    Call it off the event loop. It computes the first chunks, so that an error in them can still set the status.
+    """
     rest = (chunk for chunk in chunks)
     head, size = [], 0
     for chunk in rest:
@@ -56,22 +60,22 @@ def respond(chunks: Iterable[bytes], form: Formatted, headers: Mapping[str, str]
     return Response(b"".join(head), headers=headers, media_type=MEDIA_TYPES[form.format])
 
 
-def encoded(tables: Iterable[pa.Table], form: Formatted) -> Iterator[bytes]:
+def encoded(tables: Iterable[pa.Table], form: FormatQuery) -> Iterator[bytes]:
     return export.csv_chunks(tables) if form.format == "csv" else export.json_chunks(tables)
 
 
-def streamed(tables: Iterable[pa.Table], form: Formatted, headers: Mapping[str, str] | None = None) -> Response:
+def streamed(tables: Iterable[pa.Table], form: FormatQuery, headers: Mapping[str, str] | None = None) -> Response:
     return respond(encoded(tables, form), form, headers)
 
 
 def document(
-    whole: BaseModel, rows: Sequence[V], row: type[V], form: Formatted, headers: Mapping[str, str] | None = None
+    whole: BaseModel, rows: Sequence[V], row: type[V], form: FormatQuery, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """As CSV only its table, with the headers for what else matters."""
+    """The whole document as JSON, or only its `rows` as CSV, with `headers`."""
     if form.format == "json":
         return respond([to_json(whole)], form)
     return streamed([as_table(rows, row)], form, headers)
 
 
-def paged(page: Page[V], item: type[V], form: Formatted) -> Response:
+def paged(page: Page[V], item: type[V], form: FormatQuery) -> Response:
     return document(page, page.items, item, form, {"Tempocast-Total": str(page.total)})

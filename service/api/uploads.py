@@ -10,8 +10,8 @@ import anyio
 from fastapi import Request
 from starlette.datastructures import UploadFile
 
-from tempocast.service.api.dependencies import ThreadLimiters, in_thread
-from tempocast.service.api.middleware.auth import BODY_LIMIT
+from tempocast.service.api import body_limit
+from tempocast.service.api.threads import in_thread, limiters
 from tempocast.service.errors import ServiceError
 from tempocast.service.ingest.options import Limits
 
@@ -35,14 +35,20 @@ def documented(rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 async def with_file(request: Request, limits: Limits, use: Callable[[bytes | Path], T]) -> T:
     """Calls `use` in a thread, once the whole file has arrived."""
-    request.scope[BODY_LIMIT] = limits.max_upload_bytes, "TEMPOCAST_LIMITS__MAX_UPLOAD_BYTES"
-    lanes: ThreadLimiters = request.app.state.lanes
+    body_limit.allow(request.scope, limits.max_upload_bytes, "TEMPOCAST_LIMITS__MAX_UPLOAD_BYTES")
+    threads = limiters(request)
     async with AsyncExitStack() as stack:
         is_form = request.headers.get("content-type", "").lower().startswith("multipart/")
         source = await _spool(_file_part(request, stack) if is_form else request.stream(), stack)
         return await in_thread(
-            lanes.small_writes if isinstance(source, bytes) else lanes.large_writes, lambda: use(source)
+            threads.small_writes if isinstance(source, bytes) else threads.large_writes, lambda: use(source)
         )
+
+
+async def json_document(request: Request, limits: Limits) -> bytes:
+    """A JSON body that holds rows, and so may be larger than other bodies."""
+    body_limit.allow(request.scope, limits.max_document_bytes, "TEMPOCAST_LIMITS__MAX_DOCUMENT_BYTES")
+    return await request.body() or b"{}"
 
 
 async def _file_part(request: Request, stack: AsyncExitStack) -> AsyncIterator[bytes]:

@@ -7,8 +7,12 @@ from typing import Annotated
 import typer
 
 from tempocast.service import sample as sample_data
-from tempocast.service.cli import keys, operations, options, remote
-from tempocast.service.cli.options import FILE, Data, File, fail, load_settings, with_flags
+from tempocast.service.cli import backups, keys, options, remote
+from tempocast.service.cli.environment import load_settings
+from tempocast.service.cli.errors import fail
+from tempocast.service.cli.lazy_flags import with_flags
+from tempocast.service.cli.options import FILE, Data, File
+from tempocast.service.cli.remote.connection import connected, write_forecast
 
 app = typer.Typer(
     help="Forecast time series with TCN and recurrent models, and see the memory that each needs.",
@@ -19,7 +23,7 @@ app = typer.Typer(
 )
 app.add_typer(remote.app)
 app.add_typer(keys.app, name="keys")
-app.add_typer(operations.app)
+app.add_typer(backups.app)
 
 
 @app.command()
@@ -30,9 +34,9 @@ def serve(
     workers: Annotated[int, typer.Option(min=0, help="Worker processes to keep beside the API.")] = 1,
 ) -> None:
     """Run the API, a worker and the scheduler."""
-    from tempocast.service.cli import serving
+    from tempocast.service.cli import server
 
-    serving.serve(load_settings(data), host, port, workers)
+    server.serve(load_settings(data), host, port, workers)
 
 
 @app.command()
@@ -47,9 +51,9 @@ def worker(data: Data = None) -> None:
 @app.command()
 def migrate(data: Data = None) -> None:
     """Bring the database's tables up to date. `serve` and `worker` do this too."""
-    from tempocast.service.cli import serving
+    from tempocast.service.cli import server
 
-    serving.prepare(load_settings(data))
+    server.prepare(load_settings(data))
 
 
 @with_flags(app, "settings", "reading")
@@ -73,20 +77,20 @@ def forecast(
     _check_plot(plot)
     if (file is None) == (model is None):
         fail("Give either a FILE and --horizon, or the --model to fetch from a server.")
-    foreign = flags if model else {"version": version, "url": url}
-    if stray := [spelled(name) for name, value in foreign.items() if value is not None]:
+    inapplicable = flags if model else {"version": version, "url": url}
+    if stray := [spelled(name) for name, value in inapplicable.items() if value is not None]:
         fail(f"{', '.join(stray)} can be given only with {'a FILE' if model else '--model'}.")
     if model:
         selection = {"series": series, "quantiles": quantiles, "origin": origin, "version": version}
-        remote.write_forecast(url, model, "forecast", None, **selection)
+        write_forecast(url, model, "forecast", None, **selection)
         if plot:
-            with remote.connected(url) as client:
+            with connected(url) as client:
                 client.plot(model, plot, **selection)
     elif file:
         chosen = reading(flags), settings(flags)
-        from tempocast.service.cli import forecasting
+        from tempocast.service.cli import local
 
-        forecasting.forecast(file, *chosen, quantiles, series or [], plot, common_origin=origin == "common")
+        local.forecast(file, *chosen, quantiles, series or [], plot, common_origin=origin == "common")
 
 
 def _check_plot(plot: Path | None) -> None:
@@ -105,9 +109,9 @@ def plan(
 
     As JSON, for a file or for data of a given --freq. It needs no server.
     """
-    from tempocast.service.cli import forecasting
+    from tempocast.service.cli import local
 
-    forecasting.plan(file, flags | {"series": series, "history": history})
+    local.plan(file, flags | {"series": series, "history": history})
 
 
 @with_flags(app, "settings", "reading")
@@ -124,11 +128,11 @@ def compare(
 
     Their errors and memory are written as CSV. It needs no server.
     """
-    from tempocast.service.cli import forecasting
+    from tempocast.service.cli import local
 
     _check_plot(plot)
-    design = {"architectures": architectures, "basis": basis, "sizes": sizes, "seeds": seeds}
-    forecasting.compare(file, flags | design, plot)
+    spec = {"architectures": architectures, "basis": basis, "sizes": sizes, "seeds": seeds}
+    local.compare(file, flags | spec, plot)
 
 
 @app.command()

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ByteSize, ValidationError
 from pydantic.fields import FieldInfo
 
 from tempocast.models.settings import ModelSettings
-from tempocast.service.cli.options import FlagSet, fail, sentences
+from tempocast.service.cli.errors import fail, validation_message
+from tempocast.service.cli.options import FlagSet
 from tempocast.service.ingest.options import ReadOptions
 
 M = TypeVar("M", bound=BaseModel)
@@ -44,7 +45,7 @@ def from_flags(model: type[M], flags: Flags) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        fail(sentences(error, lambda field: spelled(field.partition(".")[0])))
+        fail(validation_message(error, lambda field: spelled(field.partition(".")[0])))
 
 
 def spelled(name: str) -> str:

@@ -1,3 +1,5 @@
+"""`tempocast keys`: creating, listing and revoking API keys."""
+
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tempocast.service.cli.options import Data, fail, load_settings
+from tempocast.service.cli.environment import load_settings
+from tempocast.service.cli.errors import fail
+from tempocast.service.cli.options import Data
 from tempocast.service.errors import ServiceError
 from tempocast.service.store.rows import KeyScope
 
@@ -21,7 +25,7 @@ Scope = Annotated[KeyScope, typer.Option(help="Each includes those before it.")]
 
 @contextmanager
 def _opened(data: Path | None, *, may_be_new: bool = False) -> Iterator["Context"]:
-    from tempocast.service.cli import serving
+    from tempocast.service.cli import server
 
     settings = load_settings(data)
     if not (settings.database_url or settings.data.exists()):
@@ -29,7 +33,7 @@ def _opened(data: Path | None, *, may_be_new: bool = False) -> Iterator["Context
             fail(f"there is no database in {settings.data.resolve()}. Name the server's folder with --data.")
         typer.echo(f"Making a new database in {settings.data.resolve()}.", err=True)
     try:
-        yield serving.prepare(settings)
+        yield server.prepare(settings)
     except ServiceError as error:
         fail(str(error))
 

@@ -1,4 +1,4 @@
-"""What the commands say on standard error, with a server or without. They take the documents of the API."""
+"""The summaries that commands print on standard error, from documents in the form that the API returns."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -154,7 +154,7 @@ class AuthContext(NamedTuple):
     dataset_revision: int | None  # of the serving version's dataset
 
     @property
-    def stamp(self) -> tuple[object, ...] | None:
+    def revisions(self) -> tuple[object, ...] | None:
         """A cache key that differs after any change that could alter the model's forecasts."""
         return None if self.dataset_revision is None else self[3:]
 

@@ -1,13 +1,15 @@
-"""What every request passes first: who may ask, and how much it may send."""
+"""Authentication by API key or link token, with CORS. The same middleware applies the limit on a body's size."""
 
 import logging
 import sqlite3
+from typing import Any
 
-from fastapi import Response
+from fastapi import FastAPI, Response
+from fastapi.middleware.cors import CORSMiddleware
 from sqlalchemy.exc import SQLAlchemyError
-from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tempocast.service.api import body_limit
 from tempocast.service.api.middleware import permissions
 from tempocast.service.api.problems import problem
 from tempocast.service.errors import cause
@@ -15,16 +17,32 @@ from tempocast.service.forecasting.admin import api_keys
 from tempocast.service.forecasting.context import Context
 from tempocast.service.settings import is_loopback
 
-BODY_LIMIT = "tempocast.body_limit"  # a route that takes rows sets this key of the scope: bytes, and their setting
-STAMP = "tempocast.stamp"  # of the model whose forecast is asked for
-SMALL_BODY = 2**20, None
+REVISIONS = "tempocast.revisions"  # a scope key: the revisions of a forecast's model and dataset
+_BEARER = {"type": "http", "scheme": "bearer", "description": "Needed once `tempocast keys create` has made a key."}
 _TOKEN = b"token="
 
 log = logging.getLogger(__name__)
 
 
+def install(app: FastAPI, context: Context) -> None:
+    """Adds authentication and CORS, and declares the bearer scheme in the OpenAPI document."""
+    app.add_middleware(AuthMiddleware, context)
+    if origins := context.settings.allowed_origins:  # outside AuthMiddleware, since a preflight carries no key
+        app.add_middleware(
+            CORSMiddleware, list(origins), allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+        )
+    describe = app.openapi
+
+    def with_security_scheme() -> dict[str, Any]:
+        document = describe()
+        document["components"]["securitySchemes"] = {"key": _BEARER}
+        return document | {"security": [{"key": []}, {}]}
+
+    app.openapi = with_security_scheme  # type: ignore[method-assign]  # FastAPI's way to extend the document
+
+
 class AuthMiddleware:
-    """It asks the database on every request and remembers no secret, so a revocation holds at once everywhere."""
+    """Looks the key or link token up on every request, so a revocation holds at once in every process."""
 
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app, self._auth_query = app, api_keys.auth_query(context)
@@ -42,33 +60,34 @@ class AuthMiddleware:
             # `curl -d` calls JSON a form. Uploads are recognised by their content, so nothing else reads this.
             others = [header for header in scope["headers"] if header[0] != b"content-type"]
             scope["headers"] = [*others, (b"content-type", b"application/json")]
-        return await self._app(scope, _limited(scope, receive, int(headers.get(b"content-length", 0))), send)
+        receive = body_limit.enforce(scope, receive, int(headers.get(b"content-length", 0)))
+        return await self._app(scope, receive, send)
 
     async def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
         method, path, token, key = scope["method"], scope["path"], _take_token(scope), _bearer(headers)
-        foreign = permissions.foreignness(headers.get(b"host", b""), headers.get(b"origin"), *self._allowed)
+        cross_origin = permissions.cross_origin_error(headers.get(b"host", b""), headers.get(b"origin"), *self._allowed)
         is_public = method in permissions.READS and permissions.PUBLIC.fullmatch(path)
-        if is_public and not foreign:
+        if is_public and not cross_origin:
             return None
         found = permissions.FORECASTS.fullmatch(path)
         name, route = found.groups() if found else ("", None)
         secret = key if token is None else token
         try:
-            standing = await self._auth_query.first(digest=api_keys.digest(secret) if secret else "", name=name)
+            auth = await self._auth_query.first(digest=api_keys.digest(secret) if secret else "", name=name)
         except (SQLAlchemyError, sqlite3.Error) as error:
             log.error("The database failed: %s", cause(error))  # the caller is unknown, so it learns no more
             return problem(503, "The server cannot use its database. Send the request again later.")
-        assert standing is not None  # the query always has one row
+        assert auth is not None  # the query always has one row
         if route == "forecast":
-            scope[STAMP] = standing.stamp
-        needs_key = standing.keys_are_on or not is_loopback(scope["server"][0])
-        if foreign and not needs_key:
-            return problem(403, foreign)
+            scope[REVISIONS] = auth.revisions
+        needs_key = auth.keys_are_on or not is_loopback(scope["server"][0])
+        if cross_origin and not needs_key:
+            return problem(403, cross_origin)
         if is_public:
             return None
         if token is not None:
-            return permissions.refuse_link(standing, method, route)
-        return permissions.refuse_key(standing, method, path, given=bool(key)) if needs_key else None
+            return permissions.refuse_link(auth, method, route)
+        return permissions.refuse_key(auth, method, path, given=bool(key)) if needs_key else None
 
 
 def _bearer(headers: dict[bytes, bytes]) -> str | None:
@@ -77,29 +96,9 @@ def _bearer(headers: dict[bytes, bytes]) -> str | None:
 
 
 def _take_token(scope: Scope) -> str | None:
-    """Out of the query string, so that no route, cache or message sees it."""
+    """Removes a link's token from the query string, so that no route, cache or message sees it."""
     if _TOKEN not in scope["query_string"]:
         return None
     parts: list[bytes] = scope["query_string"].split(b"&")
     scope["query_string"] = b"&".join(part for part in parts if not part.startswith(_TOKEN))
     return next((part.removeprefix(_TOKEN).decode("latin-1") for part in parts if part.startswith(_TOKEN)), None)
-
-
-def _limited(scope: Scope, receive: Receive, declared: int) -> Receive:
-    received = 0
-
-    def check(size: int) -> None:
-        limit, setting = scope.get(BODY_LIMIT, SMALL_BODY)
-        if size > limit:
-            remedy = f" {setting} raises the limit." if setting else ""
-            raise HTTPException(413, f"The body is larger than {limit} bytes.{remedy}")
-
-    async def limited() -> Message:
-        nonlocal received
-        check(declared)
-        message = await receive()
-        received += len(message.get("body", b""))
-        check(received)
-        return message
-
-    return limited

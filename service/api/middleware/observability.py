@@ -1,4 +1,4 @@
-"""What those who run the service see: readiness, metrics, and an id and a log line for each request."""
+"""Prometheus metrics, a request id and a log line for each request."""
 
 import logging
 import random
@@ -6,13 +6,11 @@ import re
 import time
 from functools import cache
 
-from fastapi import FastAPI, Response
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from fastapi import FastAPI
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tempocast.service import logs
-from tempocast.service.api.dependencies import Service
 from tempocast.service.api.problems import problem
 from tempocast.service.forecasting.admin import monitoring
 from tempocast.service.forecasting.context import Context
@@ -28,22 +26,12 @@ def install(app: FastAPI, context: Context) -> None:
     registry = CollectorRegistry()
     registry.register(monitoring.Gauges(context))
     ProcessCollector(registry=registry)
-
-    def metrics() -> Response:
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    app.add_api_route("/metrics", metrics, include_in_schema=False)
-    app.add_api_route("/ready", ready, include_in_schema=False)
+    app.state.metrics = registry  # for GET /metrics
     app.add_middleware(MetricsMiddleware, registry, context.settings.log_requests)
 
 
-def ready(service: Service) -> dict[str, str]:
-    monitoring.check_ready(service)
-    return {"status": "ready"}
-
-
 class MetricsMiddleware:
-    """Wraps all else. It records a route's template and never a path or a query, since those can hold a secret."""
+    """The outermost middleware. It records a route's template, since a path or a query can hold a secret."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry, log_all: bool) -> None:
         self._app, self._log_all = app, log_all
@@ -57,7 +45,7 @@ class MetricsMiddleware:
         began, request_id = time.perf_counter(), _request_id(scope)
         head: Message = {}
 
-        async def stamped(message: Message) -> None:
+        async def send_with_id(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id)]
                 head.update(message)
@@ -65,12 +53,12 @@ class MetricsMiddleware:
 
         token = logs.subject.set({"request": request_id.decode()})
         try:
-            await self._app(scope, receive, stamped)
+            await self._app(scope, receive, send_with_id)
         except Exception as error:
             log.exception("The request failed")
             if not head:  # otherwise the server cuts the connection, which tells the client that the body is not whole
                 detail = f"The server failed ({type(error).__name__}). Its log has request {request_id.decode()}."
-                await problem(500, detail)(scope, receive, stamped)
+                await problem(500, detail)(scope, receive, send_with_id)
         finally:
             self._record(scope, head, time.perf_counter() - began)
             logs.subject.reset(token)
@@ -79,7 +67,7 @@ class MetricsMiddleware:
         method, status = scope["method"] if scope["method"] in METHODS else "other", head.get("status", 500)
         if "route" in scope:
             route = scope["route"].path
-        else:  # a repeated forecast is answered before routing
+        else:  # the response cache answers before routing
             route = "/v1/models/{name}/forecast" if status < 400 and scope["path"].endswith("/forecast") else "other"
         self._seconds(method, route, status).observe(seconds)
         if self._log_all:
@@ -93,7 +81,7 @@ class MetricsMiddleware:
 
 
 def _request_id(scope: Scope) -> bytes:
-    """A proxy's, if it is plain enough for a log."""
+    """The caller's X-Request-ID if it is safe to log, or a new one."""
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _ID.fullmatch(value):
             return bytes(value)

@@ -1,4 +1,4 @@
-"""Who may ask for what. Each function gives a refusal, or None."""
+"""Authorisation rules for hosts, origins, keys and links. Each check returns a refusal, or None."""
 
 import re
 from functools import lru_cache
@@ -14,15 +14,15 @@ SCOPES = ("read", "write", "admin")  # each includes those before it
 
 PUBLIC = re.compile(r"/(health|ready|docs|openapi\.json|favicon\.ico|static/.*|static-offline-docs/.*)?")
 FORECASTS = re.compile(r"/v1/models/([\w.-]{1,100})/(forecast|table)")
-_STORES_NOTHING = re.compile(r"/v1/(plan|models/[^/]+/(forecast|scenario))")
+_READ_ONLY_POSTS = re.compile(r"/v1/(plan|models/[^/]+/(forecast|scenario))")
 _LINKS = re.compile(r"/v1/models/[^/]+/links(/|$)")
-_WHOLE = re.compile(r"/v1/(datasets|models)/[^/]+/*")
+_DATASET_OR_MODEL = re.compile(r"/v1/(datasets|models)/[^/]+/*")
 
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 @lru_cache(maxsize=64)
-def foreignness(
+def cross_origin_error(
     raw_host: bytes, raw_origin: bytes | None, hosts: frozenset[str], origins: frozenset[str]
 ) -> str | None:
     """Without keys, only pages of this very server may call it: a browser names any other in Host or Origin."""
@@ -37,31 +37,27 @@ def foreignness(
     return None
 
 
-def refuse_key(standing: AuthContext, method: str, path: str, *, given: bool) -> Response | None:
-    if standing.scope not in SCOPES:
+def refuse_key(auth: AuthContext, method: str, path: str, *, given: bool) -> Response | None:
+    if auth.scope not in SCOPES:
         cause = "This key is unknown or revoked." if given else "This server needs a key: `Authorization: Bearer KEY`."
         return problem(401, f"{cause} `tempocast keys create` makes one.", headers=_CHALLENGE)
     needed = _scope_for(method, path)
-    if SCOPES.index(standing.scope) < SCOPES.index(needed):
-        return problem(403, f"This request needs a key with the {needed} scope, and this one has {standing.scope}.")
+    if SCOPES.index(auth.scope) < SCOPES.index(needed):
+        return problem(403, f"This request needs a key with the {needed} scope, and this one has {auth.scope}.")
     return None
 
 
-def refuse_link(standing: AuthContext, method: str, route: str | None) -> Response | None:
-    if standing.linked_model_id is None:
+def refuse_link(auth: AuthContext, method: str, route: str | None) -> Response | None:
+    if auth.linked_model_id is None:
         detail = "This link is unknown or revoked. A key goes in the Authorization header, never in `token`."
         return problem(401, detail, headers=_CHALLENGE)
-    if (
-        method not in READS
-        or standing.linked_model_id != standing.model_id
-        or route not in ("forecast", standing.scope)
-    ):
-        opened = "forecast and table" if standing.scope == "table" else "forecast"
+    if method not in READS or auth.linked_model_id != auth.model_id or route not in ("forecast", auth.scope):
+        opened = "forecast and table" if auth.scope == "table" else "forecast"
         return problem(403, f"This link only reads its own model's {opened}.")
     return None
 
 
 def _scope_for(method: str, path: str) -> str:
-    if _LINKS.match(path) or (method == "DELETE" and _WHOLE.fullmatch(path)):
+    if _LINKS.match(path) or (method == "DELETE" and _DATASET_OR_MODEL.fullmatch(path)):
         return "admin"
-    return "read" if method in READS or (method == "POST" and _STORES_NOTHING.fullmatch(path)) else "write"
+    return "read" if method in READS or (method == "POST" and _READ_ONLY_POSTS.fullmatch(path)) else "write"

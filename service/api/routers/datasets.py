@@ -1,3 +1,5 @@
+"""Routes that upload, append to, export and delete datasets."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -41,9 +43,9 @@ def list_datasets(service: Service, query: Paged) -> Response:
 async def put_dataset(service: Service, name: Name, request: Request, response: Response) -> WriteResult:
     """Creates or replaces a dataset from a file, and says how the file was read."""
     limits, options = service.settings.limits, _PUT.of(request)
-    receipt = await uploads.with_file(request, limits, lambda file: upload.put(service, name, file, options))
-    response.status_code = 201 if receipt.created and not receipt.dry_run else 200
-    return receipt
+    result = await uploads.with_file(request, limits, lambda file: upload.put(service, name, file, options))
+    response.status_code = 201 if result.created and not result.dry_run else 200
+    return result
 
 
 @router.get("/{name}")

@@ -1,3 +1,5 @@
+"""Routes that define and train models, and choose which version serves."""
+
 from typing import Annotated
 
 import anyio
@@ -7,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tempocast.models.settings import ModelSettings
 from tempocast.service.api import responses
 from tempocast.service.api.dependencies import NAME, Name, Paged, Service
-from tempocast.service.api.routers.jobs import Wait, accepted
+from tempocast.service.api.waiting import Wait, accepted
 from tempocast.service.forecasting.jobs.queue import Job
 from tempocast.service.forecasting.registry import models, promotion, versions
 from tempocast.service.forecasting.registry.models import Model
@@ -16,10 +18,10 @@ from tempocast.service.forecasting.schemas import Page
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
-Number = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
+VersionNumber = Annotated[int, Path(ge=1, lt=2**31, examples=[1])]
 
 
-class Definition(ModelSettings):
+class ModelDefinition(ModelSettings):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"dataset": "sales", "horizon": 3, "known": ["promo"], "quality": "fast"}]}
     )
@@ -27,7 +29,7 @@ class Definition(ModelSettings):
     dataset: str = Field(pattern=NAME)
 
 
-class Choice(BaseModel):
+class VersionChoice(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"version": 1}]})
 
     version: int | None = Field(None, ge=1, lt=2**31)
@@ -39,7 +41,9 @@ def list_models(service: Service, query: Paged) -> Response:
 
 
 @router.put("/{name}", status_code=202)
-async def put_model(service: Service, name: Name, definition: Definition, response: Response, wait: Wait = 0) -> Job:
+async def put_model(
+    service: Service, name: Name, definition: ModelDefinition, response: Response, wait: Wait = 0
+) -> Job:
     """Creates or redefines a model, and trains it. An earlier version serves until the new one is ready."""
     settings = ModelSettings(**definition.model_dump(exclude={"dataset"}))
     job = await anyio.to_thread.run_sync(models.put, service, name, definition.dataset, settings)
@@ -64,7 +68,7 @@ def delete_model(service: Service, name: Name) -> None:
 
 
 @router.put("/{name}/pin")
-def pin_version(service: Service, name: Name, choice: Choice | None = None) -> Model:
+def pin_version(service: Service, name: Name, choice: VersionChoice | None = None) -> Model:
     """Serves a version, by default the serving one, whatever is trained later. It is never pruned."""
     return promotion.pin(service, name, choice.version if choice else None)
 
@@ -76,7 +80,7 @@ def unpin_version(service: Service, name: Name) -> Model:
 
 
 @router.post("/{name}/rollback")
-def roll_back(service: Service, name: Name, choice: Choice | None = None) -> Model:
+def roll_back(service: Service, name: Name, choice: VersionChoice | None = None) -> Model:
     """Serves a version, by default the one before the serving one, until the next is promoted."""
     return promotion.roll_back(service, name, choice.version if choice else None)
 
@@ -88,10 +92,10 @@ def list_versions(service: Service, name: Name, query: Paged) -> Response:
 
 
 @router.get("/{name}/versions/{number}")
-def get_version(service: Service, name: Name, number: Number) -> Version:
+def get_version(service: Service, name: Name, number: VersionNumber) -> Version:
     return versions.get(service, name, number)
 
 
 @router.delete("/{name}/versions/{number}", status_code=204)
-def delete_version(service: Service, name: Name, number: Number) -> None:
+def delete_version(service: Service, name: Name, number: VersionNumber) -> None:
     versions.delete(service, name, number)

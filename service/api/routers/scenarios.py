@@ -1,14 +1,15 @@
-"""Forecasts put to use: scenarios, totals, and the table for dashboards."""
+"""Routes for what-if scenarios, their template, totals, and the table for dashboards."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from tempocast.service.api import responses
-from tempocast.service.api.dependencies import Formatted, Name, Service, ThreadLimiters, in_thread
+from tempocast.service.api import responses, uploads
+from tempocast.service.api.dependencies import FormatQuery, Name, Service
+from tempocast.service.api.forecast_responses import ForecastDocument, ForecastParams, as_headers, respond
 from tempocast.service.api.queries import json_body, validating
-from tempocast.service.api.routers.forecasts import ForecastDocument, ForecastParams, as_headers, respond, take_rows
+from tempocast.service.api.threads import in_thread, limiters
 from tempocast.service.forecasting.serving import history_table, scenarios, totals
 from tempocast.service.forecasting.serving.history_table import HistoryQuery
 from tempocast.service.forecasting.serving.predict import ForecastQuery, OriginQuery
@@ -17,7 +18,7 @@ from tempocast.service.forecasting.serving.totals import Grouping
 
 router = APIRouter(prefix="/v1/models", tags=["planning"])
 
-_WHAT_IF = {"changes": [{"column": "promo", "set": 1, "series": ["bread"], "steps": [2]}]}
+_EXAMPLE = {"changes": [{"column": "promo", "set": 1, "series": ["bread"], "steps": [2]}]}
 _SCENARIO_ROW = {
     "unique_id": "bread",
     "ds": "2026-02-01",
@@ -38,15 +39,15 @@ _TOTAL_ROW = {
 _HISTORY_ROW = {"unique_id": "1/bread", "store": "1", "item": "bread", "ds": "2026-01-31", "y": 140, "mean": None}
 
 
-class TemplateQuery(OriginQuery, Formatted):
+class TemplateQuery(OriginQuery, FormatQuery):
     pass
 
 
-class TotalsQuery(Grouping, Formatted):
+class TotalsQuery(Grouping, FormatQuery):
     pass
 
 
-class TableQuery(HistoryQuery, Formatted):
+class TableQuery(HistoryQuery, FormatQuery):
     pass
 
 
@@ -67,27 +68,27 @@ async def get_future(
     Filled in, these rows can be appended to the dataset, or sent as a scenario's `future`.
     """
     rows = scenarios.template(service, name, ForecastQuery(**query.model_dump(exclude={"format"})))
-    return await in_thread(request.app.state.lanes.bulk_forecasts, lambda: responses.streamed(rows, query))
+    return await in_thread(limiters(request).bulk_forecasts, lambda: responses.streamed(rows, query))
 
 
 @router.post(
     "/{name}/scenario",
     response_model=ScenarioDocument,
     responses=responses.ALSO_CSV,
-    openapi_extra=json_body(Scenario, _WHAT_IF),
+    openapi_extra=json_body(Scenario, _EXAMPLE),
 )
 async def post_scenario(
     service: Service, name: Name, request: Request, query: Annotated[ForecastParams, Query()]
 ) -> Response:
     """The forecast with known columns changed, beside the `base` mean and the `difference`. Stores nothing."""
-    body = await take_rows(service, request)
+    body = await uploads.json_document(request, service.settings.limits)
 
     def answer() -> Response:
         with validating("body"):
-            whatif = Scenario.model_validate_json(body)
-        return respond(*scenarios.forecast(service, name, query, whatif), query)
+            scenario = Scenario.model_validate_json(body)
+        return respond(*scenarios.forecast(service, name, query, scenario), query)
 
-    return await in_thread(request.app.state.lanes.bulk_forecasts, answer)
+    return await in_thread(limiters(request).bulk_forecasts, answer)
 
 
 @router.get("/{name}/totals", response_model=TotalsDocument, responses=responses.ALSO_CSV)
@@ -100,14 +101,14 @@ async def get_totals(
         found, table = totals.get(service, name, query)
         return respond(found, [table], query)
 
-    return await in_thread(request.app.state.lanes.bulk_forecasts, answer)
+    return await in_thread(limiters(request).bulk_forecasts, answer)
 
 
 @router.get("/{name}/table", responses=responses.rows_like(_HISTORY_ROW))
 async def get_table(service: Service, name: Name, request: Request, query: Annotated[TableQuery, Query()]) -> Response:
     """History and forecast as one flat table, for dashboards. A row has either `y`, or `mean` and the quantiles."""
     headers = {"cache-control": "no-cache"}
-    rows = history_table.table(service, name, query, lambda answer: headers.update(as_headers(answer)))
-    lanes: ThreadLimiters = request.app.state.lanes
-    lane = lanes.forecasts if query.series else lanes.bulk_forecasts
-    return await in_thread(lane, lambda: responses.streamed(rows, query, headers))
+    rows = history_table.table(service, name, query, lambda result: headers.update(as_headers(result)))
+    threads = limiters(request)
+    limiter = threads.forecasts if query.series else threads.bulk_forecasts
+    return await in_thread(limiter, lambda: responses.streamed(rows, query, headers))

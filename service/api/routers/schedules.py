@@ -1,9 +1,11 @@
+"""Routes for retraining schedules and their runs."""
+
 import anyio
 from fastapi import APIRouter, Response
 
 from tempocast.service.api import responses
 from tempocast.service.api.dependencies import Name, Paged, Service
-from tempocast.service.api.routers.jobs import Wait, accepted
+from tempocast.service.api.waiting import Wait, accepted
 from tempocast.service.forecasting.jobs import queue
 from tempocast.service.forecasting.registry import schedules
 from tempocast.service.forecasting.registry.cron import ScheduleSpec
@@ -14,9 +16,9 @@ router = APIRouter(prefix="/v1", tags=["schedules"])
 
 
 @router.put("/models/{name}/schedule")
-def put_schedule(service: Service, name: Name, timing: ScheduleSpec) -> Schedule:
+def put_schedule(service: Service, name: Name, spec: ScheduleSpec) -> Schedule:
     """Retrains by cron, or after so many new rows. A new version serves unless it is clearly worse."""
-    return schedules.put(service, name, timing)
+    return schedules.put(service, name, spec)
 
 
 @router.get("/models/{name}/schedule")

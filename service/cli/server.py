@@ -1,3 +1,5 @@
+"""`tempocast serve`: opening the database, and running uvicorn beside the workers."""
+
 import atexit
 import gc
 import logging
@@ -7,7 +9,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from tempocast.service import logs
-from tempocast.service.cli.options import fail
+from tempocast.service.cli.errors import fail
 from tempocast.service.errors import cause
 from tempocast.service.processes import GRACE_SECONDS, supervised_workers
 from tempocast.service.settings import Settings, is_loopback

@@ -1,3 +1,5 @@
+"""`tempocast backup` and `tempocast restore`."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -5,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tempocast.service.cli.options import Data, fail, load_settings
+from tempocast.service.cli.environment import load_settings
+from tempocast.service.cli.errors import fail
+from tempocast.service.cli.options import Data
 from tempocast.service.errors import ServiceError, cause
 
 if TYPE_CHECKING:

@@ -16,8 +16,9 @@ from tempocast.models.settings import DATES, ModelSettings
 from tempocast.models.sizing import memory
 from tempocast.service import export
 from tempocast.service.cli import output
+from tempocast.service.cli.environment import load_settings
+from tempocast.service.cli.errors import fail
 from tempocast.service.cli.flags import Flags, from_flags
-from tempocast.service.cli.options import fail, load_settings
 from tempocast.service.errors import ServiceError, quoted
 from tempocast.service.forecasting import local
 from tempocast.service.forecasting.datasets import diff
@@ -43,28 +44,28 @@ def forecast(
     common_origin: bool,
 ) -> None:
     levels = from_flags(QuantileQuery, {"quantiles": quantiles}).levels
-    with _refusals():
+    with _exit_on_error():
         upload = _read(file, options, settings)
         names = split_ids(series, ids := set(upload.ids))
-        if strangers := [name for name in names if name not in ids]:
-            fail(f"The file has no series {quoted(strangers)}. It has {quoted(upload.ids)}.")
+        if unknown := [name for name in names if name not in ids]:
+            fail(f"The file has no series {quoted(unknown)}. It has {quoted(upload.ids)}.")
         _check_future(upload, settings)
         with _progress(f"Training {settings.architecture}") as progress:
-            card, outcome = local.forecast(upload, settings, progress, common_origin=common_origin)
+            card, batch = local.forecast(upload, settings, progress, common_origin=common_origin)
         used = memory.report(card.blueprint, len(upload.ids))
         output.model(card.scores.model_dump() if card.scores else None, card.notes, used.model_dump())
         if names:
-            outcome.arrange(names)
-            outcome.skipped = [skip for skip in outcome.skipped if skip.unique_id in names]
-            outcome.require_any()
-        output.skipped([skip.model_dump() for skip in outcome.skipped])
+            batch.arrange(names)
+            batch.skipped = [skip for skip in batch.skipped if skip.unique_id in names]
+            batch.require_any()
+        output.skipped([skip.model_dump() for skip in batch.skipped])
         if plot:
-            _plot(upload, outcome, levels, plot)
-    sys.stdout.buffer.writelines(export.csv_chunks(outcome.tables(levels)))
+            _plot(upload, batch, levels, plot)
+    sys.stdout.buffer.writelines(export.csv_chunks(batch.tables(levels)))
 
 
 def _check_future(upload: Upload, settings: ModelSettings) -> None:
-    """Here the model is not kept, so a training would be in vain if no series could then be forecast."""
+    """Fails before training if no series has the future covariates that a forecast needs."""
     names = [column.name for column in upload.schema.columns]
     needed = [name for name in settings.known if name in names and name not in settings.defaults]
     places = [names.index(name) for name in needed]
@@ -78,10 +79,10 @@ def _check_future(upload: Upload, settings: ModelSettings) -> None:
         )
 
 
-def _plot(upload: Upload, outcome: ForecastBatch, levels: list[float], file: Path) -> None:
+def _plot(upload: Upload, batch: ForecastBatch, levels: list[float], file: Path) -> None:
     from tempocast.client import charts, frames
 
-    shown = ForecastBatch(outcome.blueprint, dict(islice(outcome.served.items(), charts.MOST_SERIES)))
+    shown = ForecastBatch(batch.blueprint, dict(islice(batch.served.items(), charts.MOST_SERIES)))
     pasts = {name: rows for name, rows, _ in upload if name in shown.served}
     series = ((name, pasts[name].window(pasts[name].start, origin + 1)) for name, (origin, _) in shown.served.items())
     calendar = upload.schema.calendar
@@ -93,29 +94,29 @@ def _plot(upload: Upload, outcome: ForecastBatch, levels: list[float], file: Pat
 
 def plan(file: Path | None, flags: Flags) -> None:
     settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
-    sketch = from_flags(DataDescription, flags)
-    if (file and sketch.history) or not (file or sketch.freq):
+    description = from_flags(DataDescription, flags)
+    if (file and description.history) or not (file or description.freq):
         fail("Give either a FILE, or --freq with any of --history and --covariates.")
-    with _refusals():
+    with _exit_on_error():
         if file:
-            planned = local.plan(_read(file, options, settings), settings, sketch.series)
+            planned = local.plan(_read(file, options, settings), settings, description.series)
         else:
-            planned = plans.for_description(settings, sketch)
+            planned = plans.for_description(settings, description)
     print(planned.model_dump_json(indent=2))
 
 
 def compare(file: Path, flags: Flags, plot: Path | None) -> None:
     settings, options = from_flags(ModelSettings, flags), from_flags(ReadOptions, flags)
-    design = from_flags(ComparisonSpec, flags)
-    with _refusals():
+    spec = from_flags(ComparisonSpec, flags)
+    with _exit_on_error():
         upload = _read(file, options, settings)
-        with _progress(f"Comparing {', '.join(design.architectures)}") as progress:
-            rows = local.compare(upload, settings, design, progress)
+        with _progress(f"Comparing {', '.join(spec.architectures)}") as progress:
+            rows = local.compare(upload, settings, spec, progress)
         sys.stdout.buffer.writelines(export.csv_chunks([as_table(rows, LeaderboardRow)]))
         if plot:
             from tempocast.client import charts
 
-            charts.save(charts.pareto_chart([dict(row) for row in rows], design.basis), plot)
+            charts.save(charts.pareto_chart([dict(row) for row in rows], spec.basis), plot)
 
 
 def _read(file: Path, options: ReadOptions, settings: ModelSettings) -> Upload:
@@ -129,7 +130,7 @@ def _read(file: Path, options: ReadOptions, settings: ModelSettings) -> Upload:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _exit_on_error() -> Iterator[None]:
     try:
         yield
     except ServiceError as error:

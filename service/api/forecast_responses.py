@@ -1,0 +1,56 @@
+"""A forecast as a response: a JSON document, or a CSV table with the rest in headers."""
+
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote
+
+import pyarrow as pa
+from fastapi import Response
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from tempocast.models.sizing.memory import Memory
+from tempocast.service.api import responses
+from tempocast.service.api.dependencies import FormatQuery
+from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult
+from tempocast.service.forecasting.serving.results import Skipped
+
+MOST_SKIPPED_BYTES = 2000  # proxies refuse large headers
+
+
+class ForecastParams(ForecastQuery, FormatQuery):
+    pass
+
+
+class ForecastDocument(BaseModel):
+    model: str
+    version: int
+    memory: Memory
+    forecast: list[responses.Row] = Field(
+        examples=[[{"unique_id": "bread", "ds": "2026-02-01", "mean": 142.3, "0.1": 135.0, "0.5": 142.1, "0.9": 150.2}]]
+    )
+    skipped: list[Skipped]
+
+
+def respond(
+    result: ForecastResult, rows: Iterable[pa.Table], form: FormatQuery, headers: dict[str, str] | None = None
+) -> Response:
+    if form.format == "csv":
+        return responses.streamed(rows, form, (headers or {}) | as_headers(result))
+    return responses.respond(_document(result, responses.encoded(rows, form)), form, headers)
+
+
+def _document(result: ForecastResult, rows: Iterator[bytes]) -> Iterator[bytes]:
+    yield to_json({"model": result.model, "version": result.version, "memory": result.memory})[:-1] + b',"forecast":'
+    yield from rows
+    yield b',"skipped":' + to_json(result.outcome.skipped) + b"}"
+
+
+def as_headers(result: ForecastResult) -> dict[str, str]:
+    """The version, the memory report and the skipped series, for which a CSV body has no place."""
+    memory, skipped = result.memory.model_dump(), result.outcome.skipped
+    memory |= {f"state_parts_{part}": size for part, size in memory.pop("state_parts").items()}
+    facts = {"version": result.version, "skipped": len(skipped)} | {f"memory_{k}": v for k, v in memory.items()}
+    if skipped:
+        ids = ",".join(quote(skip.unique_id, safe="") for skip in skipped[:MOST_SKIPPED_BYTES]) + ","
+        facts["skipped_ids"] = ids[:MOST_SKIPPED_BYTES].rpartition(",")[0]
+    return {f"tempocast-{name.replace('_', '-')}": str(value) for name, value in facts.items() if value is not None}
