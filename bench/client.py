@@ -4,26 +4,17 @@ python bench/client.py http://127.0.0.1:8000
 """
 
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from timing import Timer, trial
 
 from tempocast.client import Client
 
 NAME, SERIES, DAYS, HORIZON = "bench-client", 5000, 200, 50
-
-
-def seconds(work: Callable[[], object], before: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        before()
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
+TIMER = Timer(repeats=3, warm_up=0, statistic=min)
 
 
 def main(url: str) -> None:
@@ -33,7 +24,7 @@ def main(url: str) -> None:
     frame = index.to_frame(index=False, name=["unique_id", "ds"]).assign(y=random.gamma(9, size=len(index)).round(2))
 
     def race(task: str, ours: Callable[[], object], plain: Callable[[], object], before=lambda: None) -> None:
-        mine, theirs = seconds(ours, before), seconds(plain, before)
+        mine, theirs = TIMER.seconds(trial(ours, before)), TIMER.seconds(trial(plain, before))
         print(f"{task:32} {mine:5.2f} s, by hand {theirs:5.2f} s, ratio {mine / theirs:.2f}", flush=True)
 
     def by_hand(path: str, key: str | None = None) -> pd.DataFrame:

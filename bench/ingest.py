@@ -5,18 +5,18 @@ python bench/ingest.py [--url http://127.0.0.1:8000]    with a server, also from
 
 import argparse
 import io
-import time
 import urllib.request
 import uuid
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from timing import Timer, Trial, trial
 
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.pipeline import read
 
-REPEATS = 5
+TIMER = Timer(repeats=5, warm_up=0, statistic=min)
 
 
 def frame(series: int, periods: int, freq: str) -> pd.DataFrame:
@@ -38,22 +38,15 @@ def messy(rows: pd.DataFrame) -> bytes:
     return f"Umsätze\r\n\r\n{text}Summe;;1,00 €\r\n".encode("cp1252")
 
 
-def timed(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
 def with_pandas(content: bytes) -> None:
     pd.read_csv(io.BytesIO(content), parse_dates=["ds"])
 
 
-def upload_seconds(url: str, content: bytes) -> float:
+def upload(url: str, content: bytes) -> Trial:
     address = f"{url}/v1/datasets/bench-{uuid.uuid4().hex}"
     request = urllib.request.Request(address, content, {"Content-Type": "text/csv"}, method="PUT")
-    seconds = timed(lambda: urllib.request.urlopen(request).read())
-    urllib.request.urlopen(urllib.request.Request(address, method="DELETE")).read()
-    return seconds
+    delete = urllib.request.Request(address, method="DELETE")
+    return trial(lambda: urllib.request.urlopen(request).read(), after=lambda: urllib.request.urlopen(delete).read())
 
 
 def compare(url: str | None) -> None:
@@ -61,12 +54,8 @@ def compare(url: str | None) -> None:
     for name, rows in (("1,000 daily series", frame(1000, 1000, "D")), ("one series", frame(1, 10**6, "min"))):
         clean = rows.to_csv(index=False).encode()
         for kind, content in (("clean", clean), ("messy", messy(rows))):
-            runs = [
-                [timed(with_pandas, clean), timed(read, content, ReadOptions(), Limits())]
-                + ([upload_seconds(url, content)] if url else [])
-                for _ in range(REPEATS)
-            ]
-            peer, *ours = np.min(runs, axis=0)
+            trials = [trial(partial(with_pandas, clean)), trial(partial(read, content, ReadOptions(), Limits()))]
+            peer, *ours = TIMER.interleaved(*trials, *([upload(url, content)] if url else []))
             print(f"{name + ', ' + kind:32}{peer:8.2f}" + "".join(f"{own:8.2f}{own / peer:7.2f}" for own in ours))
 
 

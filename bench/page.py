@@ -6,8 +6,8 @@ The peer is a page that only loads plotly and draws one line, which is the least
 import shutil
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,10 @@ import pandas as pd
 from playwright.sync_api import Browser, Page, sync_playwright
 from plotly import graph_objects
 from server import serve, train
+from timing import Timer, Work
 
-SERIES, DAYS, REPEATS = 30_000, 40, 5
+SERIES, DAYS = 30_000, 40
+TIMER = Timer(repeats=5, warm_up=0, statistic=statistics.median)
 
 
 def rows() -> str:
@@ -26,18 +28,18 @@ def rows() -> str:
     return pd.DataFrame({"unique_id": ids, "ds": days, "y": sales}).to_csv(index=False)
 
 
-def seconds(browser: Browser, steps: Callable[[Page], object], after: Callable[[Page], object] | None = None) -> float:
-    """The median, each time with an empty cache."""
-    times = []
-    for _ in range(REPEATS):
+def seconds(browser: Browser, steps: Callable[[Page], object], before: Callable[[Page], object] | None = None) -> float:
+    """Each run has a new page with an empty cache."""
+
+    @contextmanager
+    def in_new_page() -> Iterator[Work]:
         with browser.new_context() as context:
             page = context.new_page()
-            if after:
-                after(page)
-            began = time.perf_counter()
-            steps(page)
-            times.append(time.perf_counter() - began)
-    return statistics.median(times)
+            if before:
+                before(page)
+            yield lambda: steps(page)
+
+    return TIMER.seconds(in_new_page)
 
 
 def drawn(page: Page, selector: str) -> None:
@@ -76,7 +78,7 @@ def main() -> None:
         }
         client.post("/v1/models/many/backtests", json={"windows": 1}, params={"wait": 3600})
         times["the same, worst series first"] = seconds(browser, model)
-        times["a search, worst first"] = seconds(browser, search, after=model)
+        times["a search, worst first"] = seconds(browser, search, before=model)
     for name, taken in times.items():
         print(f"{name:30} {taken:5.2f} s  {taken / times['plotly alone, from disk']:4.2f} x plotly")
 

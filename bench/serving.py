@@ -10,12 +10,12 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from itertools import count
 
 import numpy as np
 import pandas as pd
 import suite
+from timing import Timer, Work, trial
 
 SERIES, DAYS, HORIZON = 10_000, 120, 14
 
@@ -27,14 +27,8 @@ def sales() -> pd.DataFrame:
     return pd.DataFrame({"y": y.ravel() * 1.0}, pd.MultiIndex.from_product([ids, days], names=suite.KEYS)).reset_index()
 
 
-def median_seconds(work: Callable[[], object], repeats: int, before: Callable[[], object] = lambda: None) -> float:
-    seconds = []
-    for _ in range(repeats + 1):
-        before()
-        began = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - began)
-    return statistics.median(seconds[1:])
+def median_seconds(work: Work, repeats: int, before: Work = lambda: None) -> float:
+    return Timer(repeats=repeats, warm_up=1, statistic=statistics.median).seconds(trial(work, before))
 
 
 def peer() -> dict[str, float]:
