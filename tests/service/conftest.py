@@ -194,18 +194,24 @@ SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
 # The modules about the store and jobs run on both databases. Trainings are brief, except for the modules that are not
 # named here: those are about what a model has learned.
 ON_BOTH = {
-    *("access", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
-    *("jobs", "leases", "models", "operations", "judging", "retraining", "store", "upgrade"),
+    *("auth", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
+    *("jobs", "leases", "models", "observability", "accuracy", "retraining", "store", "upgrade"),
 }
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
-    **{module: ["embedded"] for module in ("client", "docs", "examples", "faults", "page", "processes", "studies")},
+    **{module: ["embedded"] for module in ("client", "docs", "examples", "faults", "page", "processes", "sizing")},
 }
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "thorough: trains in full, although the rest of its module trains briefly")
 
 
 def pytest_generate_tests(metafunc):
     if "setup" in metafunc.fixturenames:
-        setups = RUNS_ON.get(metafunc.definition.path.stem.removeprefix("test_"), ["thorough"])
+        module = metafunc.definition.path.stem.removeprefix("test_")
+        is_marked = metafunc.definition.get_closest_marker("thorough")
+        setups = ["thorough"] if is_marked else RUNS_ON.get(module, ["thorough"])
         metafunc.parametrize("setup", setups, indirect=True, scope="session")
 
 

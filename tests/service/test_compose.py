@@ -16,7 +16,8 @@ TEXT = (Path(__file__).parents[2] / "docker-compose.yml").read_text()
 
 
 def test_no_service_runs_as_root_or_has_a_default_secret():
-    assert all(each["user"] not in ("root", "0") for each in yaml.safe_load(TEXT)["services"].values())
+    users = {str(each["user"]).partition(":")[0] for each in yaml.safe_load(TEXT)["services"].values()}
+    assert not users & {"root", "0"}
     secret_uses = re.findall(r"\$\{\w+_(?:PASSWORD|KEY)(..)", TEXT)
     assert set(secret_uses) == {":?"}
 

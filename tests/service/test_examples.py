@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -47,10 +48,22 @@ def test_the_python_examples(examples, api, name):
     exec(examples("client.md", "python"), made)
     assert made["forecast"].shape == (3 * 8, 12)
     assert made["test"].forecasts().y.count() == made["test"].overall["values"] == made["test"].by_step["values"].sum()
-    assert list(made["promoted"].difference != 0) == [step == 3 for step in range(1, 9)]
     assert list(made["client"].anomalies(name).query("y == 40").unique_id) == ["coffee"]
     model = api.ok("GET", f"/v1/models/{name}")
     assert (model["version"], model["holidays"], model["schedule"]["cron"]) == (1, "DE", "0 3 * * MON")
+
+
+@pytest.mark.thorough
+def test_the_what_if_examples_find_the_samples_promotion_effect(examples, name):
+    made = {}
+    code, later, _ = examples("client.md", "python").partition("# How much in all?")
+    assert later
+    exec(code, made)
+    # In the sample a promotion adds 40%, and coffee sells 242 without one in the third week ahead.
+    assert list(made["promoted"].difference) == pytest.approx([0, 0, 0.4 * 242, 0, 0, 0, 0, 0], rel=0.25)
+    planned = made["client"].template(name).promo
+    assert planned.any()
+    assert list(np.sign(made["never"].difference)) == list(-planned)
 
 
 def test_the_shell_examples(examples):

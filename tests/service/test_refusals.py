@@ -1,3 +1,5 @@
+"""Bad requests get an error that names the cause, and change nothing."""
+
 import random
 
 import pytest
@@ -11,31 +13,31 @@ BAD = [
     (422, "POST", ROWS, GOOD + "b,soon,1\nc,2024-03-01,1\n", "soon"),
     (422, "POST", ROWS, GOOD + "b,soon,1\n", "soon"),
     (422, "POST", ROWS, GOOD + "a,2024-03-01,2\n", "2024-03-01"),
-    (422, "POST", ROWS, "", ""),
-    (422, "POST", ROWS, '[{"unique_id": "a", "ds": "2024-03-01", "y": 1e999}]', ""),
+    (422, "POST", ROWS, "", "The file is empty"),
+    (422, "POST", ROWS, '[{"unique_id": "a", "ds": "2024-03-01", "y": 1e999}]', "column 'y': 'inf' is not a number"),
     (422, "POST", ROWS + "?dryrun=true", GOOD, "dryrun"),
     (422, "POST", ROWS + "?mode=add&idempotency_key=k", GOOD, "sums"),
     (422, "POST", ROWS, GOOD + "".join(f"s{index},2024-03-01,1\n" for index in range(499)), "MAX_SERIES"),
     (404, "POST", "/v1/datasets/nobody/observations", GOOD, "nobody"),
-    (422, "PUT", "/v1/datasets/shop", bytes(range(256)), ""),
+    (422, "PUT", "/v1/datasets/shop", bytes(range(256)), "cannot be read as 'utf-8'"),
     (422, "PUT", "/v1/datasets/shop?freq=sometimes", GOOD, "sometimes"),
     (413, "PUT", "/v1/datasets/shop", "y" * 8_000_001, "MAX_UPLOAD_BYTES"),
-    (422, "PUT", "/v1/datasets/a%20b", GOOD, "name"),
+    (422, "PUT", "/v1/datasets/a%20b", GOOD, "name: "),
     (422, "PUT", MODEL, '{"dataset": "shop"}', "horizon"),
     (422, "PUT", MODEL, '{"dataset": "shop", "horizon": NaN}', "horizon"),
     (422, "PUT", MODEL, '{"dataset": "shop", "horizon": 2, "horizn": 2}', "horizn"),
     (422, "PUT", MODEL, '{"dataset": "shop", "horizon": 2, "known": ["price"]}', "promo"),
-    (422, "PUT", MODEL, '{"dataset": "shop", "horizon": 2, "known": ["\\ud800"]}', ""),
+    (422, "PUT", MODEL, '{"dataset": "shop", "horizon": 2, "known": ["\\ud800"]}', r"`known` names ['\ud800']"),
     (422, "PUT", MODEL, '{"dataset": "shop", "horizon": 2, "architecture": "arima"}', "lstm"),
     (422, "PUT", MODEL, '{"dataset": "shop", "horizon": 2, "memory_budget": "lots"}', "memory_budget"),
     (422, "PUT", MODEL, '{"dataset": "shop", "horizon": 2, "floor": 2, "cap": 1}', "floor"),
     (422, "PUT", MODEL, '{"dataset": ', "JSON"),
-    (413, "PUT", MODEL, " " * 2_000_000, "bytes"),
+    (413, "PUT", MODEL, " " * 2_000_000, "larger than 1048576 bytes"),
     (404, "PUT", MODEL, '{"dataset": "nobody", "horizon": 2}', "nobody"),
     (422, "GET", MODEL + "/forecast?quantiles=0.999", None, "quantiles"),
     (422, "GET", MODEL + "/forecast?quantiles=nan", None, "quantiles"),
     (422, "GET", MODEL + "/forecast?version=99999999999999999999", None, "version"),
-    (422, "GET", MODEL + "/forecast?serie=a", None, "serie"),
+    (422, "GET", MODEL + "/forecast?serie=a", None, "serie: "),
     (422, "POST", MODEL + "/forecast", "[" * 5000, "JSON"),
     (422, "POST", MODEL + "/forecast", '{"history": []}', "history"),
     (422, "POST", MODEL + "/forecast", '{"history": [1, 2]}', "history"),
@@ -44,7 +46,7 @@ BAD = [
     (422, "PUT", MODEL + "/schedule", '{"cron": "0 0 31 2 *"}', "cron"),
     (422, "PUT", MODEL + "/schedule", '{"cron": "0 3 * * *", "timezone": "Mars/Olympus"}', "time zone"),
     (422, "PUT", MODEL + "/schedule", '{"cron": "0 3 * * *", "timezone": "Europe"}', "timezone"),
-    (422, "GET", "/v1/jobs/99999999999999999999", None, "id"),
+    (422, "GET", "/v1/jobs/99999999999999999999", None, "id: "),
     (404, "GET", "/v1/jobs/999999", None, "999999"),
     (422, "GET", "/v1/jobs?limit=0", None, "limit"),
     (404, "GET", "/v2", None, "/docs"),
@@ -79,11 +81,13 @@ def test_a_damaged_file_is_taken_whole_or_not_at_all(api, name, sales):
 
 
 def test_a_body_of_unstated_length_is_limited_too(api, name):
-    api.refused(413, "PUT", f"/v1/datasets/{name}", content=iter([b"y" * 1_000_000] * 9))
+    problem = api.refused(413, "PUT", f"/v1/datasets/{name}", content=iter([b"y" * 1_000_000] * 9))
+    assert "larger than 8000000 bytes" in problem["detail"]
 
 
 def test_a_form_must_hold_one_file(api, name):
-    api.refused(422, "PUT", f"/v1/datasets/{name}", files={"file": GOOD.encode()}, data={"freq": "D"})
+    problem = api.refused(422, "PUT", f"/v1/datasets/{name}", files={"file": GOOD.encode()}, data={"freq": "D"})
+    assert "one file and nothing else" in problem["detail"]
     api.refused(400, "PUT", f"/v1/datasets/{name}", content=GOOD, headers={"content-type": "multipart/form-data"})
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -24,7 +25,7 @@ def test_metrics_count_requests_by_route_and_describe_the_store(api, shop):
     before = [
         metric(api, "request_seconds_count", method="GET", route=FORECAST, status=code) for code in ("200", "404")
     ]
-    for _ in range(3):  # the repeats never reach the router
+    for _ in range(3):  # the cached ones never reach the router
         api.forecast(shop)
     api.refused(404, "GET", "/v1/models/absent/forecast")
     api.refused(404, "GET", "/no/such/place")
@@ -57,6 +58,8 @@ def test_json_logs_lead_from_a_request_to_its_job_and_hold_no_secret(own_server,
     lines = [json.loads(line) for line in text.splitlines()]
     (request,) = (line for line in lines if line.get("request") == accepted.headers["x-request-id"])
     assert (request["message"], request["status"], request["job"]) == ("PUT /v1/models/{name}", 202, job["id"])
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    assert f'"logger": "{request["logger"]}"' in manual
     assert any("succeeded" in line["message"] for line in lines if line.get("job") == job["id"])
     assert key not in text
 
