@@ -1,7 +1,8 @@
 """A regular grid of times, and the int64 positions that number its periods from 1970."""
 
+import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -68,6 +69,12 @@ class Calendar:
     @cached_property
     def _step(self) -> _Step:
         return _parse_frequency(self.freq)
+
+    @cached_property
+    def key(self) -> str:
+        """Names this grid in the database. Fields at their defaults are left out, so a new field changes no key."""
+        changed = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        return json.dumps(changed, sort_keys=True, separators=(",", ":"))
 
     @property
     def subdaily(self) -> bool:

@@ -49,7 +49,7 @@ def store_soon(
 def _parcel(
     version_id: int, generation_id: int, entries: Sequence[SeriesEntry], outcome: ForecastBatch
 ) -> tuple[Source, list[Made]]:
-    source = Source(version_id, generation_id, repr(outcome.blueprint.calendar))
+    source = Source(version_id, generation_id, outcome.blueprint.calendar.key)
     return source, [Made(entry, *outcome.served[entry.name]) for entry in entries]
 
 

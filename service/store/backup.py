@@ -1,27 +1,45 @@
 """Copying every row from one database to another, of either kind."""
 
-from sqlalchemy import JSON, Connection, Table, Text, cast, column, exists, insert, select, table, text
+from sqlalchemy import JSON, Connection, MetaData, Table, Text, cast, column, exists, insert, inspect, select, table
 
+from tempocast.service.store import ids, migrate
 from tempocast.service.store.tables import datasets, forecast_cache, log_watermarks, metadata, series, versions, workers
 
 ROWS_AT_ONCE = 100  # one can hold a version's weights
 
-_KEPT = [each for each in metadata.sorted_tables if each is not workers]  # which says only who is running now
-_COUNTED = [each for each in _KEPT if each.kwargs.get("sqlite_autoincrement")]
 # These are compared with one another, so they move together.
 _REVISIONS = {each.c.revision for each in (datasets, series, forecast_cache)}
 _REVISIONS |= {each.c.dataset_revision for each in (versions, log_watermarks)}
 
 
+def _kept(tables: MetaData) -> list[Table]:
+    """Parents come first. `workers` says only who is running now."""
+    return [each for each in tables.sorted_tables if each.name not in (workers.name, migrate.TABLE)]
+
+
 def filled_tables(connection: Connection) -> list[str]:
-    return [each.name for each in _KEPT if connection.scalar(select(exists(each.select())))]
+    """Also of a database that is not migrated."""
+    present = inspect(connection).get_table_names()
+    names = [each.name for each in _kept(metadata) if each.name in present]
+    return [name for name in names if connection.scalar(select(exists().select_from(table(name))))]
 
 
-def copy(source: Connection, target: Connection, *, skip: int) -> int:
-    """The target counts ids and revisions on from the source's, leaving out `skip` of them. Gives the rows copied."""
-    rows = sum(_copy_rows(source, target, each, skip) for each in _KEPT)
-    for each in _COUNTED:
-        _set_last_id(target, each.name, max(_last_id(source, each.name), _last_id(target, each.name)) + skip)
+def dump(source: Connection, target: Connection) -> int:
+    """Into an empty SQLite database of the source's revision, which may be an earlier one. Gives the rows copied."""
+    tables = MetaData()
+    tables.reflect(target)
+    return _copy(source, target, tables, skip=0)
+
+
+def load(source: Connection, target: Connection, *, skip: int) -> int:
+    """Between migrated databases. The target's ids and revisions count on from the source's, leaving out `skip`."""
+    return _copy(source, target, metadata, skip)
+
+
+def _copy(source: Connection, target: Connection, tables: MetaData, skip: int) -> int:
+    rows = sum(_copy_rows(source, target, each, skip) for each in _kept(tables))
+    for name in (each.name for each in _kept(tables) if "id" in each.c):
+        ids.set_last(target, name, max(ids.last(source, name), ids.last(target, name)) + skip)
     return rows
 
 
@@ -35,21 +53,3 @@ def _copy_rows(source: Connection, target: Connection, original: Table, skip: in
         target.execute(insert(plain), [row._asdict() for row in rows])
         count += len(rows)
     return count
-
-
-def _last_id(connection: Connection, name: str) -> int:
-    """Also of rows that have since been deleted."""
-    if connection.dialect.name == "sqlite":
-        query = "SELECT seq FROM sqlite_sequence WHERE name = :name"
-    else:
-        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))"
-    return int(connection.scalar(text(query), {"name": name}) or 0)
-
-
-def _set_last_id(connection: Connection, name: str, last: int) -> None:
-    values = {"name": name, "last": last}
-    if connection.dialect.name == "sqlite":
-        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), values)
-        connection.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), values)
-    elif last:
-        connection.execute(text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"), values)

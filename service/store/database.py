@@ -125,13 +125,18 @@ class Database:
             query = "SELECT pg_database_size(current_database())"
         return int(connection.exec_driver_sql(query).scalar_one())
 
-    def migrate(self) -> None:
+    def migrate(self, revision: str = "head") -> None:
+        """All migrations that are due, in one transaction."""
         from tempocast.service.store import migrate  # Alembic is slow to import, and `forecast` needs none
 
-        with self.write() as connection:
-            if not self.embedded:
+        if self.embedded:
+            with self._turn, self.engine.connect() as connection:
+                connection.detach()  # its pragmas must not reach the pool
+                migrate.upgrade_sqlite(connection, revision)
+        else:
+            with self.write() as connection:
                 connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            migrate.upgrade(connection)
+                migrate.upgrade(connection, revision)
 
 
 @cache

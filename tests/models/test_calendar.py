@@ -1,3 +1,5 @@
+from dataclasses import make_dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,12 @@ def test_a_calendar_survives_json():
     calendar = Calendar("2W", "Asia/Tokyo").through(pd.Timestamp("2024-05-15 09:00"))
     adapter = TypeAdapter(Calendar)
     assert {adapter.validate_json(adapter.dump_json(calendar))} == {calendar}
+
+
+def test_the_stored_key_holds_only_what_differs_from_the_defaults():
+    assert Calendar("daily").key == '{"freq":"D"}'
+    assert Calendar("B", "Asia/Tokyo", 1, 2, 3, "1111110", 16).key == (
+        '{"day":3,"freq":"B","phase":1,"second_day":16,"time_of_day":2,"timezone":"Asia/Tokyo","workdays":"1111110"}'
+    )
+    later = make_dataclass("Later", [("fiscal", bool, False)], bases=(Calendar,), frozen=True)
+    assert later("D").key == Calendar("D").key != later("D", fiscal=True).key

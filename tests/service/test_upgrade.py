@@ -3,10 +3,18 @@
 import json
 import shutil
 import tarfile
+import textwrap
 from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import MetaData, select
+from sqlalchemy.exc import SQLAlchemyError
+
+from tempocast.service.errors import ConflictError
+from tempocast.service.forecasting.admin import backups
+from tempocast.service.store import ids, migrate
+from tempocast.service.store.database import Database
 
 RELEASES = sorted((Path(__file__).parents[1] / "upgrade" / "releases").glob("*.tar.xz"))
 # Networks compute in float32, whose last digits depend on the CPU. The values are mostly between 10 and 100.
@@ -104,3 +112,112 @@ def test_a_backup_of_an_earlier_release_restores(frozen, answers, own_server, te
     api = start(own_server, answers)
     for exchanges in answers["restored"].values():
         assert_same_answers(api, exchanges)
+
+
+def contents(database):
+    """Each table's rows, whatever its revision."""
+    tables = MetaData()
+    with database.read() as connection:
+        tables.reflect(connection)
+        found = {name: connection.execute(select(table)).all() for name, table in tables.tables.items()}
+    return {name: sorted(map(repr, rows)) for name, rows in found.items()}
+
+
+def row_counts(database):
+    return {name: len(rows) for name, rows in contents(database).items()}
+
+
+@pytest.fixture
+def old_database(old_server):
+    return old_server.context().database
+
+
+@pytest.fixture
+def add_migration(monkeypatch, tmp_path):
+    """Gives the history one more migration, as a later release would."""
+
+    def add(body):
+        head, options, folder = migrate._head(), migrate._options, tmp_path / "versions"
+        folder.mkdir()
+        lines = ["import sqlalchemy as sa", "from alembic import op", f"revision, down_revision = 'later', {head!r}"]
+        (folder / "later.py").write_text("\n".join([*lines, "def upgrade():", textwrap.indent(body, "    ")]))
+
+        def with_folder(**attributes):
+            config = options(**attributes)
+            config.set_main_option("path_separator", "newline")
+            config.set_main_option("version_locations", f"tempocast.migrations:versions\n{folder}")
+            return config
+
+        monkeypatch.setattr(migrate, "_options", with_folder)
+
+    return add
+
+
+# On SQLite, this copies and drops a table to which most others refer.
+ALTER_MODELS = """
+with op.batch_alter_table("models", table_kwargs={"sqlite_autoincrement": True}) as table:
+    table.alter_column("name", nullable=True)
+"""
+
+
+def test_the_migrations_keep_every_row(old_database):
+    before = row_counts(old_database)
+    assert [name for name, count in before.items() if not count] in ([], ["workers"])
+    old_database.migrate()
+    assert before.items() <= row_counts(old_database).items()
+
+
+def test_a_migration_that_alters_a_table_loses_no_rows_and_frees_no_ids(old_database, add_migration):
+    old_database.migrate()
+    with old_database.write() as connection:
+        ids.set_last(connection, "models", 5_000_000)  # as if the newest models had been deleted
+    before = contents(old_database)
+    add_migration(ALTER_MODELS)
+    old_database.migrate()
+    assert contents(old_database) == before | {migrate.TABLE: ["('later',)"]}
+    with old_database.write() as connection:
+        assert ids.last(connection, "models") == 5_000_000
+        connection.exec_driver_sql("DELETE FROM models")
+    assert row_counts(old_database)["artifacts"] == 0  # deletes cascade again
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [("SELECT missing FROM models", "missing"), ("UPDATE runs SET model_id = -1", "fk_runs_model_id|rows of runs")],
+)
+def test_a_migration_that_fails_undoes_the_earlier_ones_too(old_database, add_migration, statement, message):
+    before = contents(old_database)
+    add_migration(f"{ALTER_MODELS}\nop.create_table('new', sa.Column('id', sa.Integer))\nop.execute({statement!r})")
+    with pytest.raises(SQLAlchemyError, match=message):
+        old_database.migrate()
+    assert contents(old_database) == before
+
+
+def test_a_backup_before_the_upgrade_keeps_the_revision(frozen, old_database, tmp_path):
+    """So the earlier release can restore it. Neither a backup nor a refused restore migrates the database."""
+    before = contents(old_database)
+    backups.write(old_database, tmp_path / "backup.db")
+    with pytest.raises(ConflictError, match="holds data already"):
+        backups.restore(old_database, tmp_path / "backup.db")
+    assert contents(old_database) == before
+    made = contents(Database(f"sqlite:///{tmp_path / 'backup.db'}"))
+    assert made == before | {"workers": []}
+    if old_database.embedded:
+        assert made == contents(Database(f"sqlite:///{shutil.copy(frozen / 'backup.db', tmp_path / 'release.db')}"))
+
+
+def test_what_a_later_release_stored_is_refused(old_database, add_migration, monkeypatch, tmp_path):
+    add_migration("pass")
+    old_database.migrate()
+    backups.write(old_database, tmp_path / "later.db")
+    monkeypatch.undo()
+    empty = Database(f"sqlite:///{tmp_path / 'empty.db'}")
+    attempts = [
+        old_database.migrate,
+        lambda: backups.write(old_database, tmp_path / "again.db"),
+        lambda: backups.restore(empty, tmp_path / "later.db"),
+    ]
+    for attempt in attempts:
+        with pytest.raises((ConflictError, SQLAlchemyError), match="of a later release"):
+            attempt()
+    assert contents(empty) == {}

@@ -62,7 +62,8 @@ def append(context: Context, name: str, source: bytes | Path, options: AppendOpt
 
 
 def _digest(source: bytes | Path, options: AppendOptions) -> str:
-    digest = hashlib.sha256(f"{options.mode} {options.reading.model_dump_json(exclude_none=True)}".encode())
+    """It is stored. Options at their defaults are left out, so that a new option changes no digest."""
+    digest = hashlib.sha256(f"{options.mode} {options.reading.model_dump_json(exclude_defaults=True)}".encode())
     if isinstance(source, bytes):
         digest.update(source)
         return digest.hexdigest()

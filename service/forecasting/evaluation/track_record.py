@@ -71,7 +71,7 @@ class _LogReader:
         stream = predict.open_predictor(context, connection, name, ForecastQuery())
         self._connection, self._version, self._dataset = connection, stream.version, stream.dataset
         self.blueprint = predict.usable_blueprint(context, connection, name, stream)
-        self._scope = forecast_log.scope(stream.version, repr(self.blueprint.calendar), number)
+        self._scope = forecast_log.scope(stream.version, self.blueprint.calendar.key, number)
         self.stamp = stream.version.id, stream.dataset.revision, number, forecast_log.stamp(connection, self._scope)
 
     def blocks(self, asked: Sequence[str] = ()) -> Iterator[list[_SeriesLog]]:
