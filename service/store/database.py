@@ -130,7 +130,7 @@ class Database:
         from tempocast.service.store import migrate  # Alembic is slow to import, and `forecast` needs none
 
         if self.embedded:
-            with self._turn, self.engine.connect() as connection:
+            with self._write_lock, self.engine.connect() as connection:
                 connection.detach()  # its pragmas must not reach the pool
                 migrate.upgrade_sqlite(connection, revision)
         else:
