@@ -20,6 +20,10 @@ def test_the_migrations_make_exactly_the_tables(server):
             if database.embedded:
                 sql = connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE name = ?", (name,)).scalar()
                 assert ("AUTOINCREMENT" in sql) == bool(table.kwargs.get("sqlite_autoincrement"))
+            else:
+                keys = [sa.inspect(connection).get_pk_constraint(name), *sa.inspect(connection).get_foreign_keys(name)]
+                declared = [table.primary_key, *table.foreign_key_constraints]
+                assert {key["name"] for key in keys} == {key.name for key in declared}
 
 
 @pytest.fixture

@@ -278,5 +278,5 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
     assert rows() == earlier
     if context.database.embedded:  # PostgreSQL reuses space only after its autovacuum has come by
         assert size() < 1.1 * bytes_earlier
-    assert (earlier["versions"], earlier["forecasts"], earlier["runs"], earlier["jobs"]) == (10, 3, runs.KEEP, 90)
+    assert (earlier["versions"], earlier["forecast_cache"], earlier["runs"], earlier["jobs"]) == (10, 3, runs.KEEP, 90)
     assert api.ok("GET", url)["version"] == 1 + length - length // 7

@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import MetaData, select
 from sqlalchemy.exc import SQLAlchemyError
 
+from tempocast.migrations.versions import plain_names
 from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting.admin import backups
 from tempocast.service.store import ids, migrate
@@ -164,7 +165,8 @@ def test_the_migrations_keep_every_row(old_database):
     before = row_counts(old_database)
     assert [name for name, count in before.items() if not count] in ([], ["workers"])
     old_database.migrate()
-    assert before.items() <= row_counts(old_database).items()
+    renamed = {plain_names.TABLES.get(name, name): count for name, count in before.items()}
+    assert renamed.items() <= row_counts(old_database).items()
 
 
 def test_a_migration_that_alters_a_table_loses_no_rows_and_frees_no_ids(old_database, add_migration):

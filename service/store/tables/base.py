@@ -25,7 +25,7 @@ def entity(name: str, *items: SchemaItem) -> Table:
     return Table(name, metadata, Column("id", Id, primary_key=True), *items, created_at, sqlite_autoincrement=True)
 
 
-def owner(name: str, *, primary_key: bool = False) -> Column[Any]:
+def owner(name: str, *, table: str | None = None, primary_key: bool = False) -> Column[Any]:
     """A foreign key to the row that owns this one, and with which it is deleted."""
-    key = ForeignKey(f"{name}s.id", ondelete="CASCADE")
+    key = ForeignKey(f"{table or name + 's'}.id", ondelete="CASCADE")
     return Column(f"{name}_id", Id, key, nullable=False, primary_key=primary_key, index=not primary_key)

@@ -23,12 +23,10 @@ datasets = entity(
     Column("name", Text, nullable=False, unique=True),
     Column("generation_id", Id, ForeignKey("generations.id"), nullable=False, unique=True),
     Column("revision", BigInteger, nullable=False),  # counts the writes that changed something
-    Column("layout", Text, key="schema_json", nullable=False),  # a DatasetSchema
+    Column("schema_json", Text, nullable=False),  # a DatasetSchema
     Column("series", Integer, nullable=False),
     Column("periods", BigInteger, nullable=False),  # of all series together
-    Column(
-        "arrived", BigInteger, key="values_received", nullable=False, default=0
-    ),  # counts values of y written where there was none
+    Column("values_received", BigInteger, nullable=False, default=0),  # counts values of y written where there was none
     Column("updated_at", Double, nullable=False, default=Now(), onupdate=Now()),
 )
 
@@ -62,7 +60,7 @@ chunks = Table(
 
 # A digest of each append that came with an idempotency key, so that a retry is recognised.
 idempotency_keys = Table(
-    "receipts",
+    "idempotency_keys",
     metadata,
     owner("dataset", primary_key=True),
     Column("key", Text, primary_key=True),

@@ -17,7 +17,7 @@ from tempocast.service.store.tables.base import Id, entity, metadata, owner
 comparisons = entity(
     "comparisons",
     owner("dataset"),
-    Column("design", JSON, key="spec", nullable=False),
+    Column("spec", JSON, nullable=False),
     Column("entries", JSON, nullable=False),
 )
 
@@ -52,12 +52,12 @@ workers = Table(
 
 # A backtest's results for each series. They are valid only once its job has succeeded.
 backtest_series = Table(
-    "backtested",
+    "backtest_series",
     metadata,
     owner("job", primary_key=True),
     Column("number", Integer, primary_key=True),
     owner("model"),
     Column("name", Text, nullable=False),
-    Column("tallies", LargeBinary, key="error_sums", nullable=False),
+    Column("error_sums", LargeBinary, nullable=False),
     Column("cells", LargeBinary, nullable=False),
 )

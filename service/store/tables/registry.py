@@ -22,11 +22,11 @@ models = entity(
     Column("settings", JSON, nullable=False),
     Column("serving", Integer),  # the number of the version that serves
     # Set while `serving` is pinned: the number of the version that would serve otherwise.
-    Column("unpinned", Integer, key="pending_version"),
+    Column("pending_version", Integer),
     # A digest of the data and settings of the last training that ran to its end.
-    Column("tried", Text, key="last_fingerprint"),
+    Column("last_fingerprint", Text),
     # The dataset's `values_received` at the last training.
-    Column("counted", BigInteger, key="values_at_training", nullable=False, default=0),
+    Column("values_at_training", BigInteger, nullable=False, default=0),
     Column("last_number", Integer, nullable=False, default=0),  # the highest that a version has had
     Column("revision", BigInteger, nullable=False, default=0),  # counts changes to this row
 )

@@ -3,7 +3,6 @@
 from sqlalchemy import (
     BigInteger,
     Column,
-    ForeignKey,
     Integer,
     LargeBinary,
     Table,
@@ -14,7 +13,7 @@ from tempocast.service.store.tables.base import Id, entity, metadata, owner
 
 # A row is valid only while its generation and revision are those of the series.
 forecast_cache = Table(
-    "forecasts",
+    "forecast_cache",
     metadata,
     owner("version", primary_key=True),
     Column("number", Integer, primary_key=True),
@@ -25,7 +24,7 @@ forecast_cache = Table(
 
 # Forecasts that were logged together, and are pruned together. They outlive their version.
 log_batches = entity(
-    "releases",
+    "log_batches",
     owner("model"),
     owner("dataset"),
     Column("version_id", Id, nullable=False),
@@ -35,19 +34,19 @@ log_batches = entity(
 )
 
 forecast_log = Table(
-    "issued",
+    "forecast_log",
     metadata,
     Column("model_id", Id, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("origin", BigInteger, primary_key=True),
     Column("version_id", Id, primary_key=True),
-    Column("release_id", Id, ForeignKey("releases.id", ondelete="CASCADE"), key="batch_id", nullable=False, index=True),
+    owner("batch", table="log_batches"),
     Column("cells", LargeBinary, nullable=False),
 )
 
 # The revision of its dataset up to which a version's forecasts have been logged.
 log_watermarks = Table(
-    "issue_marks",
+    "log_watermarks",
     metadata,
     owner("version", primary_key=True),
     Column("dataset_revision", BigInteger, nullable=False),
