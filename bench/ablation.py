@@ -27,7 +27,7 @@ from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.pipeline import read
 
 
-def recipe(**changes: float) -> AbstractContextManager[object]:
+def preset(**changes: float) -> AbstractContextManager[object]:
     return patch.dict(PRESETS, standard=replace(PRESETS["standard"], **changes))
 
 
@@ -42,22 +42,24 @@ def no_candidates() -> AbstractContextManager[object]:
 def no_backbone() -> AbstractContextManager[object]:
     """The head reads only the last row's features."""
 
-    def cropped(
+    def training_forward(
         backbone: Backbone, features: torch.Tensor, stride: int, carried: torch.Tensor
     ) -> tuple[torch.Tensor, ...]:
         idle = sum(0 * each.sum() for each in backbone.stages.parameters())  # the optimiser expects every gradient
         return backbone.embedding(features[:, backbone.context :: stride]) + idle, carried
 
-    return patch.multiple(Backbone, cropped=cropped, forward=lambda self, rows, state: (self.embedding(rows), state))
+    return patch.multiple(
+        Backbone, training_forward=training_forward, forward=lambda self, rows, state: (self.embedding(rows), state)
+    )
 
 
 PARTS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     "whole": nullcontext,
-    "no network": lambda: recipe(steps=loop.CHECKS, rate=1e-30, matrix_rate=0),
+    "no network": lambda: preset(steps=loop.CHECKS, rate=1e-30, matrix_rate=0),
     "no backbone": no_backbone,
     "no candidates from the smoothers": no_candidates,
-    "no synthetic series": lambda: recipe(prior_points=0),
-    "no final fit": lambda: recipe(finish=0),
+    "no synthetic series": lambda: preset(prior_points=0),
+    "no final fit": lambda: preset(refit=0),
     "no calibration": lambda: patch.object(calibration, "interval_scale", lambda _: 1.0),
 }
 
@@ -70,7 +72,7 @@ def run(case: suite.Case, architecture: str) -> tuple[float, float]:
     series = [rows for _, rows, _ in upload]
     panel = Panel(calendar, columns, [one.window(one.start, origins[0] + 1) for one in series])
     model = train.train(panel, ModelSettings(horizon=case.horizon, known=case.known, architecture=architecture))
-    scores = backtest.score(backtest.backtest(model, [model.adopt(one, columns) for one in series], origins))
+    scores = backtest.score(backtest.backtest(model, [model.signature.align(one, columns) for one in series], origins))
     return scores.sql, scores.coverage
 
 

@@ -99,7 +99,7 @@ def fit(task: Task, shape: Shape, seed: int = 0) -> float:
     normalise_weights(model)
     optimiser = Optimiser(model, TrainingConfig(task.steps, rate=task.rate / 2, matrix_rate=task.rate))
     for step in range(task.steps):
-        optimiser.set_pace(min((step + 1) / 20, 1, 1.5 * (1 - step / task.steps)) ** 2)
+        optimiser.set_rates(min((step + 1) / 20, 1, 1.5 * (1 - step / task.steps)) ** 2)
         task.loss(model, task.batch, task.length).backward()
         optimiser.step()
     with torch.no_grad():

@@ -1,13 +1,14 @@
-"""The shape of a model, fixed before training. Every size in the library follows from it."""
+"""A model's config: its inputs and its shape, fixed before training. Every size in the library follows from it."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.events import Event
 from tempocast.models.data.seasonality import HARMONICS, Cycle
 from tempocast.models.data.series import Column
 from tempocast.models.settings import BackboneName
+from tempocast.models.signature import Signature
 
 Cell = Literal["lstm", "gru", "rnn"]
 STAGES: dict[BackboneName, tuple[Literal["tcn", Cell], ...]] = {
@@ -29,24 +30,36 @@ def encoded_width(column: Column) -> int:
     return 1 if column.categories is None else len(column.categories)
 
 
-class ModelConfig(BaseModel):
+class SmoothingConfig(BaseModel):
+    """The smoothers' constants. Each model stores its own, so new defaults change no trained one."""
+
     model_config = ConfigDict(frozen=True)
 
+    base_period: int  # the steps that spans are counted in
+    level_rates: tuple[float, float, float, float, float] = (1.0, 0.5, 0.2, 0.06, 0.02)
+    profile_rates: tuple[float, float, float, float] = (1.0, 0.45, 0.12, 0.2)
+    mean_spans: tuple[float, float, float] = (1.0, 3.0, 12.0)
+    trend_spans: tuple[float, float, float] = (1.0, 4.0, 30.0)
+    warm_up: int = 8  # values seen before any can be an outlier
+    outlier_factors: tuple[float, float] = (10.0, 3.0)  # on the largest deviation so far, and on the location
+
+    @classmethod
+    def for_seasons(cls, seasons: tuple[int, ...]) -> Self:
+        return cls(base_period=min(max(seasons[0], 6), 48) if seasons else 8)
+
+
+class ModelConfig(Signature):
     architecture: BackboneName
-    horizon: int
-    calendar: Calendar
-    columns: tuple[Column, ...]  # the known ones first
-    known: tuple[str, ...]
     holidays: str | None
     events: dict[str, tuple[str, ...]]
-    exclude: tuple[str, ...]
     seasons: tuple[int, ...]
     cycles: tuple[Cycle, ...]
+    smoothing: SmoothingConfig
     kernel_size: int | None  # this and `levels` are None without convolutions
     levels: int | None
     channels: int
     head_width: int
-    members: int  # networks whose forecasts are averaged
+    ensemble_size: int  # networks whose forecasts are averaged
     dropout: float
     floor: float | Literal["auto", "none"]
     cap: float | None
@@ -60,27 +73,22 @@ class ModelConfig(BaseModel):
         return receptive_field(self.kernel_size, self.levels) if self.kernel_size and self.levels else None
 
     @property
-    def known_columns(self) -> tuple[Column, ...]:
-        return self.columns[: len(self.known)]
+    def all_events(self) -> tuple[Event, ...]:
+        return *([self.holidays] if self.holidays else []), *self.events.values()
 
     @property
-    def occasion_width(self) -> int:
-        return 3 * (bool(self.holidays) + len(self.events))
+    def event_width(self) -> int:
+        return 3 * len(self.all_events)
 
     @property
     def covariate_width(self) -> int:
         """Inputs in all: those of holidays and events, then of the known columns, then of the others."""
-        return self.occasion_width + sum(map(encoded_width, self.columns))
+        return self.event_width + sum(map(encoded_width, self.columns))
 
     @property
     def known_width(self) -> int:
-        return self.occasion_width + sum(map(encoded_width, self.known_columns))
+        return self.event_width + sum(map(encoded_width, self.known_columns))
 
     @property
     def calendar_width(self) -> int:
         return sum(2 * HARMONICS[cycle] for cycle in self.cycles)
-
-    @property
-    def pace(self) -> int:
-        """The number of steps that the smoothers' speeds are counted in."""
-        return min(max(self.seasons[0], 6), 48) if self.seasons else 8

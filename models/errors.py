@@ -1,3 +1,6 @@
+"""The library's errors."""
+
+
 class ModelError(ValueError):
     """Settings or data that no model can be made from. The message names the cause and the remedy."""
 

@@ -1,151 +1,46 @@
-"""A trained model at work: advance states over new rows, and forecast from them."""
+"""The interface of a trained model. It needs no torch, and the service knows a model through nothing else."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from tempocast.models.artifact.card import ModelCard
-from tempocast.models.config import STAGES
-from tempocast.models.data.seasonality import phases
-from tempocast.models.data.series import Column, Floats, Integers, Series
-from tempocast.models.forecast import MEDIAN, Forecast
-from tempocast.models.nn.backbones import Backbone
-from tempocast.models.nn.decoder_inputs import FutureEncoder, FutureInputs
-from tempocast.models.nn.network import Network
-from tempocast.models.sizing.memory import state_dtype
-from tempocast.models.smoothing import state_layout
-from tempocast.models.smoothing.smoothers import Smoothers, States
-from tempocast.models.transform import covariates
+from tempocast.models.card import ModelCard
+from tempocast.models.data.series import Floats, Integers, Series, States
+from tempocast.models.forecast import Forecast
 
-# Work is cut into blocks that fit a processor's cache, whatever the number and length of the series.
-BLOCK_SERIES = 256
-BLOCK_ROWS = 1 << 16
-BLOCK_STEPS = 1 << 12
+REPLAYED_SERIES = 256  # at a time, so that only their states are in memory
 
 
-class Forecaster:
-    def __init__(self, card: ModelCard, networks: Sequence[Network]) -> None:
-        self.card, self.blueprint = card, card.blueprint
-        self.networks = [network.eval() for network in networks]
-        self.smoothers = Smoothers(self.blueprint, card.moments)
-        self.lookout = FutureEncoder(self.blueprint, self.smoothers.constants)
-        self.state_dtype = state_dtype(self.blueprint)
-        self._parts = [
-            "convolution" if stage == "tcn" else "recurrent" for stage in STAGES[self.blueprint.architecture]
-        ]
-        self._empty = np.zeros(1, self.state_dtype)
-        self._empty["smoothers"] = self.smoothers.empty(1)
-        with torch.inference_mode():
-            for member, network in enumerate(self.networks):
-                output, state = network.backbone.blank()
-                self._store(self._empty, member, torch.cat([state, output[:, None]], dim=1))
+class Forecaster(ABC):
+    """Each series has a state, which advances over its rows. Series come as `signature.align` gives them."""
 
-    def adopt(self, series: Series, columns: tuple[Column, ...]) -> Series:
-        """A dataset's series with this model's columns, category codes and exclusions, as the other methods take it."""
-        return covariates.align(series, columns, self.blueprint)
+    state_dtype: np.dtype[np.void]
 
+    def __init__(self, card: ModelCard) -> None:
+        self.card, self.signature = card, card.signature
+
+    @abstractmethod
     def empty(self, count: int) -> States:
-        return self._empty.repeat(count)
+        """The states of series that have no rows yet."""
 
-    def future(self, series: Series, origin: int) -> Floats:
-        """(horizon, known column), NaN where the series lacks a value."""
-        return series.window(origin + 1, origin + 1 + self.blueprint.horizon).covariates[:, : len(self.blueprint.known)]
-
-    def forecast(self, series: Sequence[Series], origins: Sequence[int] | Integers) -> Forecast:
-        """Replay each series up to its origin, and forecast from there."""
-        values = []
-        for first in range(0, len(series), BLOCK_SERIES):
-            at = np.asarray(origins[first : first + BLOCK_SERIES], np.int64)
-            pairs = [(series[first + index], origin) for index, origin in enumerate(at.tolist())]
-            states = self.advance(self.empty(len(at)), [one.window(one.start, origin + 1) for one, origin in pairs])
-            values.append(self.predict(states, at, np.stack([self.future(*pair) for pair in pairs])).values)
-        return Forecast(np.concatenate(values))
-
-    @torch.inference_mode()
+    @abstractmethod
     def advance(self, states: States, rows: Sequence[Series]) -> States:
-        """Feed every row of each series to its state."""
-        states = states.copy()
-        # Without a recurrent stage, rows before the receptive field matter only to the smoothers.
-        needed = BLOCK_ROWS if self.blueprint.cell else self.blueprint.receptive_field
-        for chosen, pieces in _blocks(rows):
-            block = states[chosen]
-            lengths = np.minimum([len(piece.y) for piece in pieces], needed or 0)
-            emitted, block["smoothers"] = self.smoothers.advance(block["smoothers"], pieces, lengths)
-            for member, network in enumerate(self.networks):
-                kept = torch.from_numpy(np.concatenate([block[part][:, member] for part in self._parts], axis=1))
-                _feed(network.backbone, torch.from_numpy(emitted.features), lengths, kept)
-                self._store(block, member, kept)
-            states[chosen] = block
-        return states
+        """New states, after every row of each series."""
 
+    @abstractmethod
     def predict(self, states: States, origins: Integers, future: Floats) -> Forecast:
-        """Forecast from states whose last rows were at `origins`; `future` is (series, horizon, known column)."""
-        size = max(BLOCK_STEPS // self.blueprint.horizon, 1)
-        origins = np.ascontiguousarray(origins, np.int64)
-        blocks = [slice(first, first + size) for first in range(0, len(states), size)]
-        return Forecast(np.concatenate([self._predict(states[b], origins[b], future[b]).values for b in blocks]))
+        """From states whose last rows were at `origins`. `future` is (series, step, known column)."""
 
-    @torch.inference_mode()
-    def _predict(self, states: States, origins: Integers, future: Floats) -> Forecast:
-        blueprint = self.blueprint
-        summary = self.smoothers.summaries(states["smoothers"], origins)
-        steps = np.tile(np.arange(1, blueprint.horizon + 1), (len(states), 1))
-        facts = (
-            summary,
-            origins,
-            steps,
-            self.smoothers.profiles_ahead(states["smoothers"]),
-            covariates.inputs(blueprint, future, origins[:, None] + steps),
-            phases(blueprint.calendar, blueprint.cycles, origins[:, None] + steps).astype(np.float32),
-        )
-        outlook = self.lookout(FutureInputs(*map(torch.tensor, facts)))
-        outputs = torch.from_numpy(states[self._parts[-1]][:, :, -1].copy())
-        members = [network.head(outputs[:, member], outlook).numpy() for member, network in enumerate(self.networks)]
-        scaled = np.stack(members, dtype=np.float64).mean(axis=0)
-        return Forecast.from_quantiles(self._restore(scaled, summary[:, None, None]))
-
-    def _restore(self, scaled: Floats, summary: Floats) -> Floats:
-        """Calibrate quantiles, return them to the series' unit, and keep them within its bounds."""
-        median = scaled[..., MEDIAN, None]
-        offsets = np.maximum.accumulate(scaled, axis=-1) - median  # rounding could otherwise cross two equal ones
-        scaled = median + offsets * self.card.widening
-        scale = summary[..., state_layout.SCALE]
-        quantiles = summary[..., state_layout.ANCHOR] + np.where(scale > 1e-140, scale, 0) * scaled
-        floor = self.blueprint.floor
-        lowest = summary[..., state_layout.FLOOR] if floor == "auto" else -np.inf if floor == "none" else floor
-        return np.clip(quantiles, lowest, self.blueprint.cap)
-
-    def _store(self, states: States, member: int, kept: Tensor) -> None:
-        first = 0
-        for part in self._parts:
-            rows = states[part].shape[2]
-            states[part][:, member] = kept[:, first : first + rows].numpy()
-            first += rows
-
-
-def _blocks(rows: Sequence[Series]) -> Iterator[tuple[list[int], list[Series]]]:
-    """Groups of series, by index, with their next rows. A long series comes again and again, in order."""
-    order = sorted((index for index, one in enumerate(rows) if len(one.y)), key=lambda index: -len(rows[index].y))
-    while order:
-        longest = len(rows[order[0]].y)
-        size = min(max(BLOCK_ROWS // longest, 32), BLOCK_SERIES)
-        group, order = order[:size], order[size:]
-        span = BLOCK_ROWS // len(group)
-        for done in range(0, longest, span):
-            chosen = [index for index in group if len(rows[index].y) > done]
-            pieces = [rows[index] for index in chosen]
-            yield chosen, [one.window(one.start + done, min(one.start + done + span, one.stop)) for one in pieces]
-
-
-def _feed(backbone: Backbone, features: Tensor, lengths: Integers, kept: Tensor) -> None:
-    """Run series of unequal lengths, laid end to end, without padding. `kept` is state and output, updated in place."""
-    ends, left = lengths.cumsum(), lengths.copy()
-    while left.any():
-        waiting = np.sort(left[left > 0])
-        steps = min(int(waiting[len(waiting) // 2]), max(2 * BLOCK_STEPS // len(waiting), 64))
-        chosen = np.flatnonzero(left >= steps)
-        outputs, state = backbone(features[(ends - left)[chosen, None] + np.arange(steps)], kept[chosen, :-1])
-        kept[chosen] = torch.cat([state, outputs[:, -1:]], dim=1)
-        left[chosen] -= steps
+    def forecast(
+        self, series: Sequence[Series], origins: Sequence[int], futures: Sequence[Floats] | None = None
+    ) -> Forecast:
+        """Replays each series up to its origin, and predicts from there: by default, with its own future."""
+        futures = futures or [self.signature.future(*pair) for pair in zip(series, origins, strict=True)]
+        values = []
+        for first in range(0, len(series), REPLAYED_SERIES):
+            block = slice(first, first + REPLAYED_SERIES)
+            pasts = [one.until(origin) for one, origin in zip(series[block], origins[block], strict=True)]
+            states = self.advance(self.empty(len(pasts)), pasts)
+            values.append(self.predict(states, np.array(origins[block], np.int64), np.stack(futures[block])).values)
+        return Forecast(np.concatenate(values))

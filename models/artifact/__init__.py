@@ -1,1 +1,1 @@
-"""A trained model as it is stored: a JSON card and safetensors, in every format released."""
+"""A trained model as it is stored, and the loaders of every format that has been released."""

@@ -1,20 +1,46 @@
-"""A model as safetensors and JSON: no pickle, and nothing that ties it to a device."""
+"""Saving and loading a model, as safetensors and JSON: no pickle, and nothing that ties it to a device."""
+
+from pathlib import Path
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from tempocast.models.artifact.card import ModelCard
-from tempocast.models.forecaster import Forecaster
+from tempocast.models.artifact.formats import read_card
+from tempocast.models.card import ModelCard
+from tempocast.models.errors import ModelError
+from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 
-
-def dump(forecaster: Forecaster) -> tuple[bytes, ModelCard]:
-    return safetensors.torch.save(nn.ModuleList(forecaster.networks).state_dict()), forecaster.card
+CARD = "tempocast.card"  # its key in a file's metadata
 
 
-def load(weights: bytes, card: ModelCard) -> Forecaster:
+def dump(forecaster: NeuralForecaster) -> bytes:
+    """The weights, which `load` takes together with the forecaster's card."""
+    return safetensors.torch.save(_tensors(forecaster))
+
+
+def load(weights: bytes, card: ModelCard) -> NeuralForecaster:
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, and must not use up a seed
-        networks = [Network(card.blueprint) for _ in range(card.blueprint.members)]
+        networks = [Network(card.config) for _ in range(card.config.ensemble_size)]
     nn.ModuleList(networks).load_state_dict(safetensors.torch.load(weights))
-    return Forecaster(card, networks)
+    return NeuralForecaster(card, networks)
+
+
+def save(forecaster: NeuralForecaster, path: Path) -> None:
+    """One file, with the card in its metadata."""
+    path.write_bytes(safetensors.torch.save(_tensors(forecaster), {CARD: forecaster.card.model_dump_json()}))
+
+
+def read(path: Path) -> NeuralForecaster:
+    weights = path.read_bytes()
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            card = (file.metadata() or {})[CARD]
+    except (safetensors.SafetensorError, KeyError):
+        raise ModelError(f"{path} is not a model that Tempocast saved, or it is not whole.") from None
+    return load(weights, read_card(card))
+
+
+def _tensors(forecaster: NeuralForecaster) -> dict[str, Tensor]:
+    return nn.ModuleList(forecaster.networks).state_dict()

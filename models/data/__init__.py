@@ -1,1 +1,1 @@
-"""Series, their calendars and their seasons, as the library takes them."""
+"""Series, calendars, seasons, holidays and categories, as the library takes them."""

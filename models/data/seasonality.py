@@ -19,8 +19,8 @@ LONGEST_SEASON = 2016  # a week of five-minute steps; every step of a season is 
 BLOCK = 256
 
 
-def default_seasons(calendar: Calendar, longest: int) -> tuple[int, ...]:
-    """The one or two periods, shortest first, that the longest series has been through."""
+def seasons_of(calendar: Calendar) -> list[int]:
+    """Up to two periods that are usual for this frequency, shortest first."""
     step = calendar.step_seconds
     if step < 300:
         spans = [3600, DAY]
@@ -30,8 +30,12 @@ def default_seasons(calendar: Calendar, longest: int) -> tuple[int, ...]:
         spans = [7 * DAY, 364 * DAY]  # 364 days keep the weekday
     else:
         spans = [SECONDS["year"]]
-    periods = [period for span in spans if 2 <= (period := round(span / step)) <= LONGEST_SEASON]
-    return tuple(period for rank, period in enumerate(periods) if longest > (rank + 1) * period)
+    return [period for span in spans if 2 <= (period := round(span / step)) <= LONGEST_SEASON]
+
+
+def default_seasons(calendar: Calendar, longest: int) -> tuple[int, ...]:
+    """The usual periods that the longest series has been through."""
+    return tuple(period for rank, period in enumerate(seasons_of(calendar)) if longest > (rank + 1) * period)
 
 
 def default_cycles(calendar: Calendar, longest: int) -> tuple[Cycle, ...]:

@@ -10,6 +10,9 @@ from tempocast.models.data.calendar import Calendar
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+States = NDArray[np.void]  # one record for each series
+
+ID, TIME, TARGET = "unique_id", "ds", "y"  # the columns of a table in long form
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Column:
 
     name: str
     categories: tuple[str, ...] | None = None
+
+    def code(self, category: str) -> int:
+        """Any category that the column lacks has the spare code, which is the one after the last."""
+        return (*(self.categories or ()), category).index(category)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,22 @@ class Series:
         """The position of the last value of `y`."""
         observed = np.flatnonzero(~np.isnan(self.y))
         return self.start + int(observed[-1]) if len(observed) else None
+
+    @property
+    def points(self) -> int:
+        """The number of values of `y`."""
+        return len(self.y) - int(np.count_nonzero(np.isnan(self.y)))
+
+    def trimmed(self) -> "Series":
+        """The rows from the first value of `y` to the last."""
+        if len(self.y) and not np.isnan(self.y[0] + self.y[-1]):
+            return self
+        observed = np.flatnonzero(~np.isnan(self.y)) + self.start
+        return self.window(int(observed[0]), int(observed[-1]) + 1) if len(observed) else self.until(self.start - 1)
+
+    def until(self, origin: int) -> "Series":
+        """The rows up to and including a position."""
+        return self.window(self.start, origin + 1)
 
     def window(self, start: int, stop: int) -> "Series":
         """The rows at positions [start, stop), blank where the series has none."""

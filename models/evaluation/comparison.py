@@ -1,4 +1,4 @@
-"""Architectures side by side at equal size: what to train, and what the results say."""
+"""Comparing architectures at equal size: the entries to train, and their results."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -6,14 +6,15 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from tempocast.models.artifact.card import ModelCard
+from tempocast.models.card import ModelCard
 from tempocast.models.config import ModelConfig
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Column
+from tempocast.models.data.stats import DatasetStats
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import BackboneName, ModelSettings
 from tempocast.models.sizing import budgets, memory
-from tempocast.models.sizing.defaults import DatasetStats, default_config
+from tempocast.models.sizing.defaults import default_config
 
 Basis = Literal["state", "memory", "parameters"]
 SIZES: dict[Basis, Callable[[ModelConfig], int]] = {
@@ -52,11 +53,11 @@ def entries(
     sizes: Sequence[int],
     calendar: Calendar,
     columns: tuple[Column, ...],
-    extent: DatasetStats,
+    stats: DatasetStats,
 ) -> list[ComparisonEntry]:
     """Each architecture grown or shrunk to each size, all with the same smoothers. Without sizes, three usual ones."""
     measure = SIZES[basis]
-    defaults = [default_config(each, settings, calendar, columns, extent) for each in dict.fromkeys(architectures)]
+    defaults = [default_config(each, settings, calendar, columns, stats) for each in dict.fromkeys(architectures)]
     found = []
     for size in sorted(set(sizes)) or _usual_sizes(defaults[0], basis):
         for default in defaults:
@@ -82,15 +83,15 @@ def entries(
 
 
 def _at_most(measure: Callable[[ModelConfig], int], size: int) -> budgets.Fits:
-    return lambda blueprint: measure(blueprint) <= size
+    return lambda config: measure(config) <= size
 
 
-def _usual_sizes(blueprint: ModelConfig, basis: Basis) -> list[int]:
+def _usual_sizes(config: ModelConfig, basis: Basis) -> list[int]:
     if basis == "state":
         return [
-            memory.state_dtype(blueprint)["smoothers"].itemsize + blueprint.members * size for size in (256, 1024, 4096)
+            memory.state_dtype(config)["smoothers"].itemsize + config.ensemble_size * size for size in (256, 1024, 4096)
         ]
-    return [SIZES[basis](blueprint) // share for share in (8, 3, 1)]
+    return [SIZES[basis](config) // share for share in (8, 3, 1)]
 
 
 def result(cards: Sequence[ModelCard]) -> EntryResult:
@@ -109,8 +110,8 @@ def result(cards: Sequence[ModelCard]) -> EntryResult:
         relative_sql=sql / naive if naive else None,
         mase=statistics.mean(each.mase for each in scores),
         coverage=statistics.mean(each.coverage for each in scores),
-        memory=memory.report(cards[0].blueprint, trainings[0].series),
-        parameters=memory.parameters(cards[0].blueprint),
+        memory=cards[0].memory(trainings[0].series),
+        parameters=memory.parameters(cards[0].config),
         training_seconds=statistics.mean(each.seconds for each in trainings),
         training_peak_bytes=max(each.peak_bytes for each in trainings),
     )

@@ -1,24 +1,26 @@
-"""Whether a new model may replace the one that serves."""
+"""The champion/challenger gate: whether a new model may replace the incumbent, which is the one that serves."""
 
 import math
 from collections.abc import Callable
 
-from tempocast.models.artifact.card import GateResult, ModelCard
-from tempocast.models.data.series import Column
+import numpy as np
+
+from tempocast.models.card import GateResult, ModelCard
+from tempocast.models.data.series import Panel
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation.backtest import backtest, score
+from tempocast.models.evaluation.split import Holdout
 from tempocast.models.forecaster import Forecaster
-from tempocast.models.training.prepare import TrainingData
 
 FEWEST_VALUES = 20
 MOST_ORIGINS = 8
-SOUND = 1.25  # the most that a model's error may be, relative to seasonal naive's or its rival's, without a contest
+MAX_RELATIVE_SQL = 1.25  # over seasonal naive's or the incumbent's, where the two share no rows to be compared on
 
 
 class RejectedError(ModelError):
-    def __init__(self, verdict: GateResult) -> None:
-        super().__init__(verdict.reason)
-        self.verdict = verdict
+    def __init__(self, result: GateResult) -> None:
+        super().__init__(result.reason)
+        self.result = result
 
 
 def margin(windows: int) -> float:
@@ -28,49 +30,49 @@ def margin(windows: int) -> float:
 
 def compare(
     new: ModelCard,
-    finished: Callable[[int], Forecaster],
-    rival: Forecaster,
-    data: TrainingData,
-    columns: tuple[Column, ...],
-    tick: Callable[[], None],
+    refitted: Callable[[int], Forecaster],
+    incumbent: Forecaster,
+    panel: Panel,
+    holdout: Holdout | None,
+    on_origin: Callable[[], None],
 ) -> GateResult:
-    """Score both from the same origins, on rows that neither has trained on.
+    """Scores both from the same origins, on rows of `panel` that neither has trained on.
 
-    The rival has had its final fit, so the new model rehearses its own on the rows up to the first origin.
+    The incumbent has had its refit, so the new model is `refitted` on the rows up to the first origin.
     """
-    if origins := _origins(new, rival.card, data):
+    if holdout and panel.series and (origins := _origins(new, incumbent.card, holdout)):
         ours, theirs = (
-            backtest(each, [each.adopt(one, columns) for one in data.judged], origins, tick)
-            for each in (finished(origins[0]), rival)
+            backtest(each, [each.signature.align(one, panel.columns) for one in panel.series], origins, on_origin)
+            for each in (refitted(origins[0]), incumbent)
         )
-        scores, rivals = score(ours), score(ours.with_forecasts_of(theirs))
-        if scores and rivals and ours.values >= FEWEST_VALUES:
+        scores, to_beat = score(ours), score(ours.with_forecasts_of(theirs))
+        values = np.count_nonzero(~np.isnan(ours.scalable().actual))
+        if scores and to_beat and values >= FEWEST_VALUES:
             allowed = margin(scores.windows)
-            accepted = scores.sql <= rivals.sql * (1 + allowed)
-            reason = (
-                f"On {ours.values} values that neither had trained on, its SQL was {scores.sql:.3g} and the "
-                f"serving version's {rivals.sql:.3g}; up to {allowed:.0%} more is taken for noise."
-            )
             return GateResult(
-                accepted=accepted, reason=reason, sql=scores.sql, rival_sql=rivals.sql, windows=scores.windows
+                accepted=scores.sql <= to_beat.sql * (1 + allowed),
+                reason=f"On {values} values that neither had trained on, its SQL was {scores.sql:.3g} and the "
+                f"serving version's {to_beat.sql:.3g}; up to {allowed:.0%} more is taken for noise.",
+                sql=scores.sql,
+                incumbent_sql=to_beat.sql,
+                windows=scores.windows,
             )
-    return _by_own_scores(new, rival.card)
+    return _by_own_scores(new, incumbent.card)
 
 
-def _origins(new: ModelCard, rival: ModelCard, data: TrainingData) -> range:
-    holdout = data.holdout
-    comparable = (new.blueprint.calendar, new.blueprint.horizon) == (rival.blueprint.calendar, rival.blueprint.horizon)
-    if not (holdout and comparable and rival.training and data.judged):
+def _origins(new: ModelCard, incumbent: ModelCard, holdout: Holdout) -> range:
+    ours, theirs = new.signature, incumbent.signature
+    if (ours.calendar, ours.horizon) != (theirs.calendar, theirs.horizon) or not incumbent.training:
         return range(0)
-    start, end = max(rival.training.through, holdout.cutoff + holdout.span), holdout.cutoff + 2 * holdout.span
+    start, end = max(incumbent.training.through, holdout.cutoff + holdout.span), holdout.cutoff + 2 * holdout.span
     return range(start, end, max(holdout.horizon, math.ceil((end - start) / MOST_ORIGINS)))
 
 
-def _by_own_scores(new: ModelCard, rival: ModelCard) -> GateResult:
-    ours, theirs = (each.scores.relative_sql if each.scores else None for each in (new, rival))
+def _by_own_scores(new: ModelCard, incumbent: ModelCard) -> GateResult:
+    ours, theirs = (each.scores.relative_sql if each.scores else None for each in (new, incumbent))
     reason = "Too few rows are new to both versions to compare them"
     if ours is None:
         return GateResult(accepted=True, reason=f"{reason}, and too few to hold any out.")
-    limit = SOUND * max(theirs or 1, 1)
+    limit = MAX_RELATIVE_SQL * max(theirs or 1, 1)
     reason += f". On held-out rows its SQL was {ours:.2f} of seasonal naive's, and the limit is {limit:.2f}."
     return GateResult(accepted=ours <= limit, reason=reason)

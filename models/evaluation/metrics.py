@@ -1,4 +1,4 @@
-"""Errors of forecasts by series and by step. They are kept as tallies, which add up over blocks of series."""
+"""The metrics: MASE, WAPE, bias, scaled quantile loss (SQL) and coverage, by series and by step."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from tempocast.models.data.series import Floats, Series
-from tempocast.models.evaluation.backtest import naive_error, pinball
 from tempocast.models.forecast import DECILES
 
 TERMS = 8
@@ -15,9 +14,9 @@ NAMES = ("mase", "wape", "bias", "sql", "coverage")
 
 
 class Metrics(BaseModel):
-    """A measure is null where it is undefined. Those of seasonal naive are given in backtests."""
+    """A metric is null where it is undefined. Those of seasonal naive are given in backtests."""
 
-    values: int = Field(description="Forecasts that had an actual to be judged by.")
+    values: int = Field(description="Forecasts that had an actual to be scored by.")
     mase: float | None = Field(
         description="Absolute error of the median over the series' earlier seasonal-naive error."
     )
@@ -34,6 +33,8 @@ class Metrics(BaseModel):
 
 
 class ErrorSums(NamedTuple):
+    """The sums that metrics are ratios of. Unlike metrics, they add up over blocks of series."""
+
     by_series: Floats  # (series, the model or seasonal naive, term)
     by_step: Floats  # (step, the same, term)
 
@@ -43,52 +44,57 @@ def actuals(series: Series, origins: Sequence[int], horizon: int) -> Floats:
     return np.stack([series.window(origin + 1, origin + 1 + horizon).y for origin in origins])
 
 
-def mase_scale(series: Series, origin: int, seasons: Sequence[int]) -> float:
-    """What errors after `origin` are scaled by. Zero where the series had not varied, so that they cannot be."""
-    return naive_error(series.window(series.start, origin + 1).y, seasons)
+def pinball(errors: Floats) -> Floats:
+    """(..., decile) of actual minus quantile -> the quantile loss at each."""
+    return np.asarray(2 * errors * (np.array(DECILES) - (errors < 0)))
 
 
-def error_sums(actual: Floats, units: Floats, mean: Floats, deciles: Floats, naive: Floats | None = None) -> ErrorSums:
-    """Shapes are those of `evaluation.Backtest`."""
+def error_sums(actual: Floats, scales: Floats, mean: Floats, deciles: Floats, naive: Floats | None = None) -> ErrorSums:
+    """Shapes are those of `BacktestForecasts`."""
     ours = _sums(actual, mean, deciles)
     theirs = np.zeros_like(ours) if naive is None else _sums(actual, naive[..., len(DECILES) // 2], naive)
     sums = np.stack([ours, theirs], axis=2)
-    return ErrorSums(_scaled(sums.sum(axis=1), units[:, None]), _scaled(sums, units[:, None, None]).sum(axis=0))
+    return ErrorSums(_scaled(sums.sum(axis=1), scales[:, None]), _scaled(sums, scales[:, None, None]).sum(axis=0))
 
 
 def _sums(actual: Floats, mean: Floats, deciles: Floats) -> Floats:
     """(series, step, term), over the origins."""
-    errors, judged = actual[..., None] - deciles, ~np.isnan(actual)
+    errors, scored = actual[..., None] - deciles, ~np.isnan(actual)
     inside = (errors[..., 0] >= 0) & (errors[..., -1] <= 0)
     absolute, loss = np.abs(errors[..., len(DECILES) // 2]), pinball(errors).mean(axis=-1)
-    terms = np.stack([judged, inside, absolute, mean - actual, np.abs(actual), loss], axis=-1)
-    return np.asarray(np.where(judged[..., None], terms, 0).sum(axis=1))
+    terms = np.stack([scored, inside, absolute, mean - actual, np.abs(actual), loss], axis=-1)
+    return np.asarray(np.where(scored[..., None], terms, 0).sum(axis=1))
 
 
-def _scaled(sums: Floats, units: Floats) -> Floats:
+def _scaled(sums: Floats, scales: Floats) -> Floats:
     """Each series' own MASE and SQL join its sums, with a count of one where it has them."""
     *plain, loss = np.moveaxis(sums, -1, 0)
     values, _, absolute, *_ = plain
-    divisor = np.where(values * units > 0, values * units, np.inf)
+    divisor = np.where(values * scales > 0, values * scales, np.inf)
     return np.stack([*plain, divisor < np.inf, absolute / divisor, loss / divisor], axis=-1)
 
 
-def columns(tallies: Floats) -> dict[str, Floats]:
-    """(row, 2, term) -> each field of `Measures` for each row, NaN where it is undefined."""
-    values, inside, absolute, excess, magnitude, scaled, mase, sql = np.moveaxis(tallies, -1, 0)
+def columns(sums: Floats) -> dict[str, Floats]:
+    """(row, 2, term) -> each field of `Metrics` for each row, NaN where it is undefined."""
+    values, inside, absolute, excess, magnitude, scaled, mase, sql = np.moveaxis(sums, -1, 0)
     parts = (mase, scaled), (absolute, magnitude), (excess, magnitude), (sql, scaled), (inside, values)
     both = {name: _ratio(*pair) for name, pair in zip(NAMES, parts, strict=True)}
     found = {name: each[:, 0] for name, each in both.items()} | {f"naive_{n}": each[:, 1] for n, each in both.items()}
     return found | {"values": values[:, 0], "relative_sql": _ratio(found["sql"], found["naive_sql"])}
 
 
-def rows(tallies: Floats) -> list[dict[str, float | None]]:
+def rows(sums: Floats) -> list[dict[str, float | None]]:
     """The same, a row at a time and with None."""
-    found = {name: column.tolist() for name, column in columns(tallies).items()}
+    found = {name: column.tolist() for name, column in columns(sums).items()}
     return [
         {name: None if np.isnan(value) else value for name, value in zip(found, row, strict=True)}
         for row in zip(*found.values(), strict=True)
     ]
+
+
+def overall(sums: ErrorSums) -> Metrics:
+    """`mase` and `sql` are means over series, and the others pool all values."""
+    return Metrics.model_validate(rows(sums.by_series.sum(axis=0)[None])[0])
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

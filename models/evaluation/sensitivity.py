@@ -1,15 +1,12 @@
-"""How far back a trained model really looks: nudge one past value at a time, and see the forecast move."""
+"""Lag sensitivity, or the effective receptive field: how far a forecast moves when one past value does."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from tempocast.models.data.series import Floats, Integers, Series
-
-if TYPE_CHECKING:
-    from tempocast.models.forecaster import Forecaster
+from tempocast.models.forecaster import Forecaster
 
 EXACT_LAGS = 256  # each is tried; further back, a sample stands for its neighbours
 SAMPLED_LAGS = 96
@@ -34,15 +31,15 @@ class LagSensitivity(BaseModel):
     profile: list[Lag]
 
 
-def measure(forecaster: "Forecaster", series: Sequence[Series]) -> LagSensitivity | None:
-    """Probe the longest of some adopted series. None if no forecast moves, as when all values are equal."""
-    blueprint = forecaster.blueprint
+def measure(forecaster: Forecaster, series: Sequence[Series]) -> LagSensitivity | None:
+    """Probe the longest of some aligned series. None if no forecast moves, as when all values are equal."""
+    config = forecaster.card.config
     varied = [one for one in series if one.origin is not None and np.nanmin(one.y) < np.nanmax(one.y)]
     probed = sorted(varied, key=lambda one: -np.count_nonzero(~np.isnan(one.y)))[:PROBED_SERIES]
     history = max(((one.origin or 0) + 1 - one.start for one in probed), default=0)
-    reach = min(history, max(FURTHEST, 2 * max(blueprint.seasons, default=0), blueprint.receptive_field or 0))
-    further = np.linspace(min(EXACT_LAGS, reach), reach, SAMPLED_LAGS + 1).astype(np.int64)
-    edges = np.unique(np.concatenate([np.arange(min(EXACT_LAGS, reach)), further]))
+    furthest = min(history, max(FURTHEST, 2 * max(config.seasons, default=0), config.receptive_field or 0))
+    further = np.linspace(min(EXACT_LAGS, furthest), furthest, SAMPLED_LAGS + 1).astype(np.int64)
+    edges = np.unique(np.concatenate([np.arange(min(EXACT_LAGS, furthest)), further]))
     lags = np.random.default_rng(0).integers(edges[:-1], edges[1:]) + 1  # at random, lest they beat with a season
     moves = [_moves(forecaster, one, lags) * np.diff(edges) for one in probed]
     if not (moves := [each / each.sum() for each in moves if each.any()]):
@@ -51,15 +48,15 @@ def measure(forecaster: "Forecaster", series: Sequence[Series]) -> LagSensitivit
     steps = int(edges[1 + np.searchsorted(shares.cumsum(), HELD)])
     return LagSensitivity(
         steps=steps,
-        span=blueprint.calendar.span(steps),
-        receptive_field=blueprint.receptive_field,
-        probed_steps=reach,
+        span=config.calendar.span(steps),
+        receptive_field=config.receptive_field,
+        probed_steps=furthest,
         probed_series=len(moves),
         profile=[Lag(lag=a + 1, through=b, share=s) for a, b, s in zip(edges[:-1], edges[1:], shares, strict=True)],
     )
 
 
-def _moves(forecaster: "Forecaster", series: Series, lags: Integers) -> Floats:
+def _moves(forecaster: Forecaster, series: Series, lags: Integers) -> Floats:
     origin = series.origin or 0
     recent = series.window(max(series.start, origin + 1 - int(lags[-1])), origin + 1)
     earlier = forecaster.advance(forecaster.empty(1), [series.window(series.start, recent.start)])
@@ -68,6 +65,6 @@ def _moves(forecaster: "Forecaster", series: Series, lags: Integers) -> Floats:
     distances = np.arange(len(recent.y), 0, -1)
     copies = [Series(recent.start, recent.y + nudge * (distances == lag), recent.covariates) for lag in (0, *lags)]
     states = forecaster.advance(earlier.repeat(len(copies)), copies)
-    future = np.repeat(forecaster.future(series, origin)[None], len(copies), axis=0)
+    future = np.repeat(forecaster.signature.future(series, origin)[None], len(copies), axis=0)
     means = forecaster.predict(states, np.full(len(copies), origin), future).mean
     return np.asarray(np.abs(means[1:] - means[0]).mean(axis=1))

@@ -1,4 +1,4 @@
-"""Which rows a model is judged on before it trains on them."""
+"""The split of the latest rows into a validation span and a test span."""
 
 import math
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def shortest_history(horizon: int) -> int:
 
 
 def hold_out(series: Sequence[Series], horizon: int, segment: int) -> Holdout | None:
-    """None where a typical series is too short. Each ends at its last value, and `segment` of its rows are pooled."""
+    """None where a typical series is too short. Each ends at its last value; `segment` of its rows are trained on."""
     end = int(np.quantile([one.stop - 1 for one in series], 0.5, method="higher"))
     lengths = [end + 1 - one.start for one in series if one.start <= end < one.stop]
     length = int(np.quantile(lengths, 0.75))

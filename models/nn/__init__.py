@@ -1,1 +1,1 @@
-"""The neural network: TCN and recurrent backbones, and the quantile head."""
+"""The neural network: TCN and recurrent backbones, the quantile head, and inference with them."""

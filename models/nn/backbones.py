@@ -7,7 +7,7 @@ from tempocast.models.config import STAGES, Cell
 from tempocast.models.nn.tcn import ConvolutionStack, drop_channels, every
 from tempocast.models.settings import BackboneName as Architecture
 
-FEATURE_DROPOUT = 0.1  # of whole features, so that a crop is not known by any one of them
+FEATURE_DROPOUT = 0.1  # of whole features, so that a window is not known by any one of them
 BURN_IN = 32  # rows that a recurrent layer reads before its output is trusted
 
 
@@ -43,7 +43,7 @@ class Backbone(nn.Module):
         ]
         self.stages = nn.ModuleList(self.order)
         self.state_rows = [stage.state_rows for stage in self.order]
-        # Rows that a crop needs before its first origin.
+        # Rows that a window needs before its first origin.
         self.context = sum(BURN_IN if isinstance(stage, Recurrent) else stage.state_rows for stage in self.order)
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,10 +53,10 @@ class Backbone(nn.Module):
             after.append(kept)
         return x, torch.cat(after, dim=1) if len(after) > 1 else after[0]
 
-    def cropped(self, features: Tensor, stride: int, carried: Tensor) -> tuple[Tensor, Tensor]:
+    def training_forward(self, features: Tensor, stride: int, carried: Tensor) -> tuple[Tensor, Tensor]:
         """Training's pass: the outputs at every `stride`-th row after the context.
 
-        A recurrent layer starts from `carried`, where other crops ended. It thus meets states as old as those that
+        A recurrent layer starts from `carried`, where other windows ended. It thus meets states as old as those that
         it will serve with, and learns to forget them.
         """
         if self.training:
@@ -76,7 +76,7 @@ class Backbone(nn.Module):
         return self.embedding.weight.new_zeros(batch, rows, self.embedding.out_features)
 
     def blank(self) -> tuple[Tensor, Tensor]:
-        """The output and state before a series' first row, where training's crops hold zeros."""
+        """The output and state before a series' first row, where training's windows hold zeros."""
         zeros = self.embedding.weight.new_zeros
         state = zeros(1, sum(self.state_rows), self.embedding.out_features)
         outputs, state = self.forward(zeros(1, self.context + 1, self.embedding.in_features), state)

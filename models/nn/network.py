@@ -1,4 +1,4 @@
-"""The trained part of a model."""
+"""The network, which is the trained part of a model: a backbone and a head."""
 
 from torch import nn
 
@@ -9,14 +9,14 @@ from tempocast.models.smoothing import state_layout
 
 
 class Network(nn.Module):
-    def __init__(self, blueprint: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.backbone = Backbone(
-            blueprint.architecture,
-            state_layout.feature_width(blueprint),
-            blueprint.channels,
-            blueprint.kernel_size or 0,
-            blueprint.levels or 0,
-            blueprint.dropout,
+            config.architecture,
+            state_layout.feature_width(config),
+            config.channels,
+            config.kernel_size or 0,
+            config.levels or 0,
+            config.dropout,
         )
-        self.head = Head(blueprint)
+        self.head = Head(config)

@@ -1,50 +1,42 @@
-"""From a user's settings and the data's extent to a blueprint."""
+"""The default config for a user's settings and data."""
 
-from dataclasses import dataclass
-
-from tempocast.models.config import STAGES, ModelConfig
+from tempocast.models.config import STAGES, ModelConfig, SmoothingConfig
 from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.events import holidays_of
 from tempocast.models.data.seasonality import default_cycles, default_seasons
 from tempocast.models.data.series import Column
+from tempocast.models.data.stats import DatasetStats
+from tempocast.models.encoding import MOST_CATEGORIES
 from tempocast.models.errors import ModelError
-from tempocast.models.settings import DATES, BackboneName, ModelSettings
+from tempocast.models.settings import DATES, BackboneName, ModelSettings, Quality
 from tempocast.models.sizing import budgets, memory
-from tempocast.models.training.presets import PRESETS
-from tempocast.models.transform.covariates import MOST_CATEGORIES
-from tempocast.models.transform.events import holidays_of
 
 AUTO: tuple[BackboneName, ...] = ("tcn", "lstm", "hybrid", "gru")  # the last keeps the least, so it sets the limit
+ENSEMBLE_SIZES: dict[Quality, int] = {"best": 4}
 LARGEST_STATE = 2 << 20  # training holds a batch of receptive fields, and their gradients
 
 
-@dataclass(frozen=True)
-class DatasetStats:
-    series: int = 1
-    longest: int = 10**9  # steps; by default, long enough for every season
-    points: int = 10**9
-
-
 def plan(
-    settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...] = (), extent: DatasetStats | None = None
+    settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...] = (), stats: DatasetStats | None = None
 ) -> ModelConfig:
-    """The blueprint that training will use or, for `auto`, start from."""
-    return candidates(settings, calendar, columns, extent)[0]
+    """The config that training will use or, for `auto`, start from."""
+    return candidates(settings, calendar, columns, stats)[0]
 
 
 def candidates(
-    settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...] = (), extent: DatasetStats | None = None
+    settings: ModelSettings, calendar: Calendar, columns: tuple[Column, ...] = (), stats: DatasetStats | None = None
 ) -> list[ModelConfig]:
-    """One blueprint or, for `auto`, one for each architecture that fits the budgets."""
-    blueprints, refusals = [], []
+    """One config or, for `auto`, one for each architecture that fits the budgets."""
+    configs, refusals = [], []
     for architecture in AUTO if settings.architecture == "auto" else (settings.architecture,):
-        default = default_config(architecture, settings, calendar, columns, extent or DatasetStats())
+        default = default_config(architecture, settings, calendar, columns, stats or DatasetStats())
         try:
-            blueprints.append(_trainable(budgets.shrink(default, settings)))
+            configs.append(_trainable(budgets.shrink(default, settings)))
         except ModelError as refusal:
             refusals.append(refusal)
-    if not blueprints:
+    if not configs:
         raise refusals[-1]
-    return blueprints
+    return configs
 
 
 def default_config(
@@ -52,12 +44,12 @@ def default_config(
     settings: ModelSettings,
     calendar: Calendar,
     columns: tuple[Column, ...],
-    extent: DatasetStats,
+    stats: DatasetStats,
 ) -> ModelConfig:
     """The defaults for this data, before any budget."""
     if settings.holidays:
         holidays_of(settings.holidays, range(0))  # refuses an unknown region
-    stages, longest = STAGES[architecture], extent.longest
+    stages, longest = STAGES[architecture], stats.longest
     known = tuple(dict.fromkeys(settings.known))
     seasons = default_seasons(calendar, longest) if settings.seasons is None else tuple(sorted(set(settings.seasons)))
     # Four levels for a TCN alone and two beside a recurrent layer, but none that would reach beyond the history.
@@ -68,30 +60,32 @@ def default_config(
         calendar=calendar,
         columns=_ordered(columns, known, settings),
         known=known,
+        defaults=settings.defaults,
         holidays=settings.holidays,
         events=settings.events,
         exclude=settings.exclude,
         seasons=seasons,
         cycles=default_cycles(calendar, longest),
+        smoothing=SmoothingConfig.for_seasons(seasons),
         kernel_size=(settings.kernel_size or 2) if "tcn" in stages else None,
         levels=(settings.levels or levels) if "tcn" in stages else None,
         channels=settings.channels or 32,
         head_width=settings.head_width or 64,
-        members=PRESETS[settings.quality].members,
+        ensemble_size=ENSEMBLE_SIZES.get(settings.quality, 1),
         dropout=0.1 if settings.dropout is None else settings.dropout,
         floor=settings.floor,
         cap=settings.cap,
     )
 
 
-def _trainable(blueprint: ModelConfig) -> ModelConfig:
-    size = memory.state_dtype(blueprint)["convolution"].itemsize // blueprint.members
+def _trainable(config: ModelConfig) -> ModelConfig:
+    size = memory.state_dtype(config)["convolution"].itemsize // config.ensemble_size
     if size > LARGEST_STATE:
         raise ModelError(
-            f"A receptive field of {blueprint.receptive_field} steps by {blueprint.channels} channels keeps {size} "
+            f"A receptive field of {config.receptive_field} steps by {config.channels} channels keeps {size} "
             f"bytes for each series, and the limit is {LARGEST_STATE}. Lower `levels`, `kernel_size` or `channels`."
         )
-    return blueprint
+    return config
 
 
 def _ordered(columns: tuple[Column, ...], known: tuple[str, ...], settings: ModelSettings) -> tuple[Column, ...]:

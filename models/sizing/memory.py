@@ -28,80 +28,78 @@ class Memory(BaseModel):
     total_bytes: int = Field(description="weights + state x series + peak.")
 
 
-def report(blueprint: ModelConfig, series: int) -> Memory:
-    field, state = blueprint.receptive_field, state_dtype(blueprint)
-    weights, peak = weights_bytes(blueprint), peak_bytes(blueprint)
+def report(config: ModelConfig, series: int) -> Memory:
+    field, state = config.receptive_field, state_dtype(config)
+    weights, peak = weights_bytes(config), peak_bytes(config)
     return Memory(
         receptive_field=field,
-        receptive_field_span=blueprint.calendar.span(field) if field else None,
+        receptive_field_span=config.calendar.span(field) if field else None,
         weights_bytes=weights,
         state_bytes=state.itemsize,
         state_parts=StateParts(**{part: state[part].itemsize for part in StateParts.model_fields}),
-        window_bytes=FLOAT * field * state_layout.feature_width(blueprint) if field else None,
+        window_bytes=FLOAT * field * state_layout.feature_width(config) if field else None,
         peak_bytes=peak,
         total_bytes=weights + state.itemsize * series + peak,
     )
 
 
-def state_dtype(blueprint: ModelConfig) -> np.dtype[np.void]:
+def state_dtype(config: ModelConfig) -> np.dtype[np.void]:
     """One series' state. The last stage keeps one row more: its output, which the head reads."""
-    rows = _state_rows(blueprint)
-    rows["convolution" if STAGES[blueprint.architecture][-1] == "tcn" else "recurrent"] += 1
-    stages = [(part, np.float32, (blueprint.members, count, blueprint.channels)) for part, count in rows.items()]
-    return np.dtype([("smoothers", state_layout.smoother_dtype(blueprint)), *stages])
+    rows = _state_rows(config)
+    rows["convolution" if STAGES[config.architecture][-1] == "tcn" else "recurrent"] += 1
+    stages = [(part, np.float32, (config.ensemble_size, count, config.channels)) for part, count in rows.items()]
+    return np.dtype([("smoothers", state_layout.smoother_dtype(config)), *stages])
 
 
-def _state_rows(blueprint: ModelConfig) -> dict[str, int]:
+def _state_rows(config: ModelConfig) -> dict[str, int]:
     return {
-        "convolution": (blueprint.receptive_field or 1) - 1,
-        "recurrent": {"lstm": 2, None: 0}.get(blueprint.cell, 1),
+        "convolution": (config.receptive_field or 1) - 1,
+        "recurrent": {"lstm": 2, None: 0}.get(config.cell, 1),
     }
 
 
-def weights_bytes(blueprint: ModelConfig) -> int:
-    return FLOAT * parameters(blueprint)
+def weights_bytes(config: ModelConfig) -> int:
+    return FLOAT * parameters(config)
 
 
-def parameters(blueprint: ModelConfig) -> int:
-    channels, width = blueprint.channels, blueprint.head_width
-    count = (state_layout.feature_width(blueprint) + 1) * channels
-    if blueprint.kernel_size and blueprint.levels:
-        count += 2 * blueprint.levels * (blueprint.kernel_size * channels + 1) * channels
-    if blueprint.cell:
-        count += GATES[blueprint.cell] * 2 * (channels + 1) * channels
-    count += (2 * (channels + 1) + state_layout.step_width(blueprint) + width + 1) * width + (width + 1) * _outputs(
-        blueprint
-    )
-    return count * blueprint.members
+def parameters(config: ModelConfig) -> int:
+    channels, width = config.channels, config.head_width
+    count = (state_layout.feature_width(config) + 1) * channels
+    if config.kernel_size and config.levels:
+        count += 2 * config.levels * (config.kernel_size * channels + 1) * channels
+    if config.cell:
+        count += GATES[config.cell] * 2 * (channels + 1) * channels
+    count += (2 * (channels + 1) + state_layout.step_width(config) + width + 1) * width + (width + 1) * _outputs(config)
+    return count * config.ensemble_size
 
 
-def peak_bytes(blueprint: ModelConfig) -> int:
+def peak_bytes(config: ModelConfig) -> int:
     """The stages run one after another, so the largest counts. Tests hold each to the tensors that it allocates."""
-    return FLOAT * max(_step_floats(blueprint), _outlook_floats(blueprint), _head_floats(blueprint))
+    return FLOAT * max(_step_floats(config), _encoder_floats(config), _head_floats(config))
 
 
-def _step_floats(blueprint: ModelConfig) -> int:
+def _step_floats(config: ModelConfig) -> int:
     """A row of features, the state three times (before, joined to the new row, after), and each layer's output."""
-    state = sum(_state_rows(blueprint).values())
-    outputs = (blueprint.levels or 0) + 4 - len(STAGES[blueprint.architecture])
-    return state_layout.feature_width(blueprint) + (3 * state + outputs) * blueprint.channels
+    state = sum(_state_rows(config).values())
+    outputs = (config.levels or 0) + 4 - len(STAGES[config.architecture])
+    return state_layout.feature_width(config) + (3 * state + outputs) * config.channels
 
 
-def _outlook_floats(blueprint: ModelConfig) -> int:
+def _encoder_floats(config: ModelConfig) -> int:
     """Profiles and known inputs come as float64, and pass through several forms on their way to the head."""
-    profiles, known = state_layout.profile_width(blueprint), blueprint.known_width
-    step = 38 + 9 * profiles + 13 * known + 2 * blueprint.calendar_width + len(blueprint.cycles)
-    return blueprint.horizon * step + 2 * (state_layout.summary_width(blueprint) + 1) + state_layout.TRIPLES
+    profiles, known = state_layout.profile_width(config), config.known_width
+    step = 38 + 9 * profiles + 13 * known + 2 * config.calendar_width + len(config.cycles)
+    return config.horizon * step + 2 * (state_layout.summary_width(config) + 1) + state_layout.TRIPLES
 
 
-def _head_floats(blueprint: ModelConfig) -> int:
+def _head_floats(config: ModelConfig) -> int:
     """The outlook, earlier members' quantiles, and then either the hidden layers or the weighing of candidates."""
-    width, candidates = blueprint.head_width, state_layout.candidate_width(blueprint)
-    held = state_layout.step_width(blueprint) + candidates + 2 + (blueprint.members - 1) * len(LEVELS)
-    hidden = width * max(3 * blueprint.horizon, 2 * blueprint.horizon + 2)
-    weighing = blueprint.horizon * (_outputs(blueprint) + max(width, 2 * candidates))
-    return blueprint.horizon * held + max(hidden, weighing) + state_layout.TRIPLES
+    width, candidates = config.head_width, state_layout.candidate_width(config)
+    held = state_layout.step_width(config) + candidates + 2 + (config.ensemble_size - 1) * len(LEVELS)
+    hidden = width * max(3 * config.horizon, 2 * config.horizon + 2)
+    weighing = config.horizon * (_outputs(config) + max(width, 2 * candidates))
+    return config.horizon * held + max(hidden, weighing) + state_layout.TRIPLES
 
 
-def _outputs(blueprint: ModelConfig) -> int:
-    return 2 + len(LEVELS) + state_layout.candidate_width(blueprint)
+def _outputs(config: ModelConfig) -> int:
+    return 2 + len(LEVELS) + state_layout.candidate_width(config)

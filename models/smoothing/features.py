@@ -1,4 +1,4 @@
-"""What the smoothers show of their state: features for the backbone, and a summary for the head."""
+"""Features for the backbone and a summary for the head, both read from the smoothers' state."""
 
 import math
 
@@ -37,29 +37,29 @@ def write_summary(
 ) -> None:
     scale = core.scale if core.count else 1.0
     gain = 1 / scale
-    summary[state_layout.ANCHOR], summary[state_layout.SCALE] = core.anchor, scale
+    summary[state_layout.LOCATION], summary[state_layout.SCALE] = core.location, scale
     summary[state_layout.FLOOR] = -math.inf if core.negative else 0.0
     summary[state_layout.NOISE] = min(
         (0.6 * core.noise[0] + 0.4 * core.noise[1]) * gain + 0.03 + 1 / max(core.count, 1.0) ** 2, 5.0
     )
-    summary[state_layout.AGILITY], summary[state_layout.GAP] = core.agility, core.gap
-    summary[state_layout.HEIGHT] = min(max(core.anchor * gain, 0.0), 4.0)
+    summary[state_layout.ALPHA], summary[state_layout.GAP] = core.alpha, core.gap
+    summary[state_layout.HEIGHT] = min(max(core.location * gain, 0.0), 4.0)
     at = state_layout.CANDIDATES
-    summary[at] = clipped((core.level - core.anchor) * gain)
-    summary[at + 1] = clipped((core.last - core.anchor) * gain)
-    summary[at + 2] = clipped((core.normal - core.anchor) * gain) if constants.year else 0.0
+    summary[at] = clipped((core.level - core.location) * gain)
+    summary[at + 1] = clipped((core.last - core.location) * gain)
+    summary[at + 2] = clipped((core.normal - core.location) * gain) if constants.year else 0.0
     for index in range(state_layout.WAVES):
         summary[state_layout.WAVE + index] = clipped(core.waves[index] * gain)
         summary[at + 2] += summary[state_layout.WAVE + index] * waves[index]
     at += 3
     for mean in core.means:
-        summary[at] = clipped((mean - core.anchor) * gain)
+        summary[at] = clipped((mean - core.location) * gain)
         at += 1
     for level in core.levels:
-        summary[at] = clipped((level - core.anchor) * gain)
+        summary[at] = clipped((level - core.location) * gain)
         at += 1
     for index in range(len(core.trends)):
-        summary[state_layout.TRENDS + index] = clipped(core.trends[index] * gain * constants.pace)
+        summary[state_layout.TREND + index] = clipped(core.trends[index] * gain * constants.base_period)
     at = state_layout.TRIPLES
     for season in seasons:
         for profile in range(state_layout.PROFILES):
@@ -88,18 +88,18 @@ def write_features(
     gain = (core.gap == 0) / core.scale
     features[0] = core.gap == 0
     features[1] = core.gap == 0 and core.last == 0
-    features[2] = squashed(core.gap / constants.pace)
-    features[3] = core.count / (core.count + 2 * constants.pace)
-    features[4] = math.asinh(min(max(core.anchor / core.scale, -1e3), 1e3)) / 3
+    features[2] = squashed(core.gap / constants.base_period)
+    features[3] = core.count / (core.count + 2 * constants.base_period)
+    features[4] = math.asinh(min(max(core.location / core.scale, -1e3), 1e3)) / 3
     features[5] = math.log(summary[state_layout.NOISE]) / 2
     features[6] = contrast(core.noise[0], core.noise[1]) * 2
     features[7] = contrast(core.deviation[0], core.deviation[1]) * 2
     features[8] = contrast(core.level_errors[0], core.level_errors[2]) * 2
     features[9] = contrast(core.level_errors[2], core.level_errors[4]) * 2
-    features[10] = squashed(core.news[1] * gain / summary[state_layout.NOISE])
+    features[10] = squashed(core.innovations[1] * gain / summary[state_layout.NOISE])
     at = 11
-    for news in core.news:
-        features[at] = squashed(news * gain)
+    for innovations in core.innovations:
+        features[at] = squashed(innovations * gain)
         at += 1
     for index in range(state_layout.CANDIDATES, state_layout.WAVE):
         features[at] = squashed(summary[index])

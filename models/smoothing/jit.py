@@ -1,4 +1,4 @@
-"""Numba's compiler, with a cache on disk that cannot go stale."""
+"""Just-in-time compilation with Numba, and a cache on disk that cannot go stale."""
 
 import zlib
 from collections.abc import Callable

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from tempocast.models.config import ModelConfig
 from tempocast.models.data.seasonality import SECONDS
-from tempocast.models.data.series import Floats, Integers, Series
+from tempocast.models.data.series import Floats, Integers, Series, States
+from tempocast.models.encoding import end_to_end
 from tempocast.models.smoothing import state_layout
 from tempocast.models.smoothing.features import write_features, write_summary
 from tempocast.models.smoothing.jit import Struct, cached, compiled
 from tempocast.models.smoothing.updates import Constants, is_outlier, update, update_covariates
-from tempocast.models.transform.covariates import end_to_end
 
-States = NDArray[np.void]
 PARTS = ("core", "seasons", "cycles", "covariates")
 
 
@@ -28,19 +27,19 @@ class Rows:
     # The rest is for training, and empty otherwise.
     summaries: Floats  # (row, summary)
     profiles: Floats  # (row, profile): the slot that the row updated
-    believed: Floats  # (row,): y without its wild values
+    cleaned: Floats  # (row,): y without its outliers
 
 
 class Smoothers:
-    def __init__(self, blueprint: ModelConfig, moments: Sequence[tuple[float, float]]) -> None:
-        self.blueprint = blueprint
-        self.dtype = state_layout.smoother_dtype(blueprint)
-        year = SECONDS["year"] / blueprint.calendar.step_seconds
+    def __init__(self, config: ModelConfig, moments: Sequence[tuple[float, float]]) -> None:
+        self.config = config
+        self.dtype = state_layout.smoother_dtype(config)
+        year = SECONDS["year"] / config.calendar.step_seconds
         self.constants = Constants(
-            periods=np.array(blueprint.seasons, np.int64),
-            pace=float(blueprint.pace),
-            year=year if "year" in blueprint.cycles and year > 25 else 0.0,  # monthly profiles are smooth already
-            known=blueprint.known_width,
+            periods=np.array(config.seasons, np.int64),
+            **dict(config.smoothing),
+            year=year if "year" in config.cycles and year > 25 else 0.0,  # monthly profiles are smooth already
+            known=config.known_width,
             moments=np.array(moments, np.float64).reshape(-1, 2),
         )
 
@@ -56,12 +55,12 @@ class Smoothers:
         total = int(emitted.sum())
         kept = total if training else 0
         rows = Rows(
-            np.zeros((total, state_layout.feature_width(self.blueprint)), np.float32),
-            np.zeros((max(kept, 1), state_layout.summary_width(self.blueprint))),
-            np.zeros((kept, state_layout.profile_width(self.blueprint))),
+            np.zeros((total, state_layout.feature_width(self.config)), np.float32),
+            np.zeros((max(kept, 1), state_layout.summary_width(self.config))),
+            np.zeros((kept, state_layout.profile_width(self.config))),
             np.zeros(kept),
         )
-        parts, (inputs, positions) = _split(states), end_to_end(self.blueprint, series)
+        parts, (inputs, positions) = _split(states), end_to_end(self.config, series)
         _advance(
             *parts,
             np.concatenate([one.y for one in series], dtype=np.float64),
@@ -73,7 +72,7 @@ class Smoothers:
             rows.features,
             rows.summaries,
             rows.profiles,
-            rows.believed,
+            rows.cleaned,
         )
         advanced = np.empty(len(states), self.dtype)
         for name, part in zip(PARTS, parts, strict=True):
@@ -81,7 +80,7 @@ class Smoothers:
         return rows, advanced
 
     def summaries(self, states: States, origins: Integers) -> Floats:
-        summaries = np.zeros((len(states), state_layout.summary_width(self.blueprint)))
+        summaries = np.zeros((len(states), state_layout.summary_width(self.config)))
         cores, seasons, _, covariates = _split(states)
         _summarise(cores, seasons, covariates, origins, self.constants, summaries)
         return summaries
@@ -89,12 +88,10 @@ class Smoothers:
     def profiles_ahead(self, states: States) -> Floats:
         """(series, horizon, profile): the slot of each ring that each step ahead falls on."""
         periods = self.constants.periods
-        steps = states["core"]["age"].astype(np.int64)[:, None, None] + np.arange(self.blueprint.horizon)[:, None]
+        steps = states["core"]["age"].astype(np.int64)[:, None, None] + np.arange(self.config.horizon)[:, None]
         slots = periods.cumsum() - periods + steps % periods
         profiles = states["cycles"][np.arange(len(states))[:, None, None], slots]
-        return np.asarray(
-            profiles.reshape(len(states), self.blueprint.horizon, state_layout.profile_width(self.blueprint))
-        )
+        return np.asarray(profiles.reshape(len(states), self.config.horizon, state_layout.profile_width(self.config)))
 
 
 def _split(states: States) -> tuple[Struct, Struct, Floats, Struct]:
@@ -126,7 +123,7 @@ def _advance(
     features: NDArray[np.float32],
     summaries: Floats,
     profiles: Floats,
-    believed: Floats,
+    cleaned: Floats,
 ) -> None:
     row = out = 0
     waves = np.zeros(state_layout.WAVES)
@@ -137,19 +134,19 @@ def _advance(
             fill_waves(positions[row], constants.year, waves)
             if y[row] < 0:
                 core.negative = 1.0
-            if math.isnan(y[row]) or is_outlier(core, y[row]):
+            if math.isnan(y[row]) or is_outlier(core, y[row], constants):
                 core.gap += 1
             else:
                 core.gap = 0.0
                 update(core, seasons, cycles, covariates, y[row], inputs[row], waves, constants)
-            update_covariates(covariates, inputs[row], constants.pace)
+            update_covariates(covariates, inputs[row], constants)
             if step >= length - emitted[index]:
-                summary = summaries[out if len(believed) else 0]
+                summary = summaries[out if len(cleaned) else 0]
                 write_summary(core, seasons, covariates, waves, constants, summary)
                 if core.count:
                     write_features(core, seasons, covariates, inputs[row], summary, constants, features[out])
-                if len(believed):
-                    believed[out] = math.nan if core.gap else y[row]
+                if len(cleaned):
+                    cleaned[out] = math.nan if core.gap else y[row]
                     _copy_slots(cycles, int(core.age), constants.periods, profiles[out])
                 out += 1
             core.age += core.count > 0

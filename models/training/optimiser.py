@@ -11,8 +11,8 @@ MOMENTUM = 0.9
 class Optimiser:
     """Its rate is a tensor and it never reads a value back, so a CUDA graph can hold a whole step."""
 
-    def __init__(self, network: nn.Module, recipe: TrainingConfig) -> None:
-        self.recipe = recipe
+    def __init__(self, network: nn.Module, preset: TrainingConfig) -> None:
+        self.preset = preset
         self.parameters: list[Tensor] = list(network.parameters())
         self.matrices: list[Tensor] = []
         others: list[Tensor] = []
@@ -29,9 +29,9 @@ class Optimiser:
         self.update = torch.zeros_like(self.momentum)
         self.slots = [_slot(slab, each) for slab, each in zip(self.update, self.matrices, strict=True)]
 
-    def set_pace(self, share: float, decay: float = 0.0) -> None:
-        """A share of the recipe's rates, and the weight decay for each unit of rate."""
-        self.rate.fill_(share * self.recipe.rate)
+    def set_rates(self, share: float, decay: float = 0.0) -> None:
+        """A share of the preset's rates, and the weight decay for each unit of rate."""
+        self.rate.fill_(share * self.preset.rate)
         self.decay.fill_(decay)
 
     @torch.no_grad()
@@ -43,7 +43,7 @@ class Optimiser:
         if self.matrices:
             torch._foreach_copy_(self.slots, [each.grad for each in self.matrices if each.grad is not None])
             self.momentum.lerp_(self.update, 1 - MOMENTUM)
-            rate = self.rate * (self.recipe.matrix_rate / self.recipe.rate)
+            rate = self.rate * (self.preset.matrix_rate / self.preset.rate)
             torch.mul(_orthogonalised(self.update.lerp_(self.momentum, MOMENTUM)), rate, out=self.update)
             torch._foreach_sub_(self.matrices, self.slots)
         for each in self.parameters:

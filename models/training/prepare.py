@@ -1,59 +1,56 @@
-"""From all that a user has to what one training can hold."""
+"""Preparing a panel for training: choosing series, aligning their columns, and splitting off held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tempocast.models import encoding
 from tempocast.models.config import ModelConfig
 from tempocast.models.data.series import Panel, Series
+from tempocast.models.data.stats import DatasetStats
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation.split import Holdout, hold_out
 from tempocast.models.settings import ModelSettings
-from tempocast.models.sizing.defaults import DatasetStats, candidates, plan
+from tempocast.models.sizing.defaults import candidates, plan
 from tempocast.models.training import sampling
-from tempocast.models.transform import covariates
 
 SCORED_WINDOWS = 2048
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    blueprints: list[ModelConfig]  # to try
-    extent: DatasetStats
+    configs: list[ModelConfig]  # to try
+    stats: DatasetStats
     through: int  # the position of the last value
-    series: list[Series]  # adopted, from first value to last
-    segment: int  # rows of each that enter the pool
+    series: list[Series]  # aligned, from first value to last
+    segment: int  # the most rows of each that are trained on
     moments: list[tuple[float, float]]
     holdout: Holdout | None
-    judged: list[Series]  # some that run into the held-out spans, as the panel has them
+    scored: Panel  # some series that run into the held-out spans, not aligned
 
 
 def prepare(panel: Panel, settings: ModelSettings) -> TrainingData:
-    spans = np.array([_span(one) for one in panel.series], np.int64).reshape(-1, 3)
-    usable = np.flatnonzero(spans[:, 2])
-    if not len(usable):
-        raise ModelError("The dataset has no values of the target to learn from.")
-    lengths = spans[usable, 1] - spans[usable, 0]
-    extent = DatasetStats(series=len(usable), longest=int(lengths.max()), points=int(spans[:, 2].sum()))
-    draft = plan(settings, panel.calendar, panel.columns, extent)
+    usable = [rows for one in panel.series if len((rows := one.trimmed()).y)]
+    stats, lengths = DatasetStats.of(usable), np.array([len(one.y) for one in usable])
+    draft = plan(settings, panel.calendar, panel.columns, stats)
     chosen, segment = sampling.choose(draft, lengths, np.random.default_rng(settings.seed))
-    given = [panel.series[index].window(*spans[index, :2].tolist()) for index in usable[chosen].tolist()]
+    given = [usable[index] for index in chosen.tolist()]
 
-    blueprints = candidates(settings, panel.calendar, covariates.commonest_categories(panel.columns, given), extent)
-    series = [covariates.align(one, panel.columns, blueprints[0]) for one in given]
+    configs = candidates(settings, panel.calendar, encoding.commonest_categories(panel.columns, given), stats)
+    series = [configs[0].align(one, panel.columns) for one in given]
     if all(one.origin is None for one in series):
         raise ModelError("`exclude` leaves no values of the target to learn from.")
-    holdout, judged = hold_out(series, settings.horizon, segment), []
+    holdout, scored = hold_out(series, settings.horizon, segment), []
     if holdout:
         alive = [one for one in given if one.start <= holdout.cutoff < one.stop - 1]
-        judged = alive[:: 1 + len(alive) * len(holdout.validation_origins) // SCORED_WINDOWS]
-    moments, through = covariates.moments(series, blueprints[0]), int(spans[usable, 1].max()) - 1
+        scored = alive[:: 1 + len(alive) * len(holdout.validation_origins) // SCORED_WINDOWS]
     return TrainingData(
-        blueprints if judged else blueprints[:1], extent, through, series, segment, moments, holdout, judged
+        configs=configs if scored else configs[:1],
+        stats=stats,
+        through=max(one.stop for one in usable) - 1,
+        series=series,
+        segment=segment,
+        moments=encoding.moments(series, configs[0]),
+        holdout=holdout,
+        scored=replace(panel, series=scored),
     )
-
-
-def _span(series: Series) -> tuple[int, int, int]:
-    """The start and stop of the rows from the first value to the last, and the number of values."""
-    observed = np.flatnonzero(~np.isnan(series.y)) + series.start
-    return (int(observed[0]), int(observed[-1]) + 1, len(observed)) if len(observed) else (0, 0, 0)

@@ -1,4 +1,4 @@
-"""How hard to train, for each `quality`."""
+"""Training hyperparameters, and their presets for each `quality`."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,11 +8,10 @@ from tempocast.models.settings import Quality
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    steps: int  # at most, before the held-out rows are let in
-    members: int = 1  # networks trained apart, whose forecasts are averaged
-    finish: float = 0.8  # steps on all rows, for each step that validation kept
-    crops: int = 96  # in a batch
-    origins: int = 4  # in a crop
+    steps: int  # at most, before the refit on all rows
+    refit: float = 0.8  # steps on all rows, for each step that validation kept
+    windows: int = 96  # in a batch
+    origins: int = 4  # in a window
     stride: int = 4  # between origins; a power of two
     targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
     rate: float = 6e-3
@@ -21,14 +20,14 @@ class TrainingConfig:
     averaging: float = 0.95
     recency: float = 0.7  # below one, recent origins are drawn more often
     prior_points: int = 12_000  # the synthetic series weigh as much as this many real values
-    final_prior: float = 0.3  # the share of that weight that is left in the steps on all rows
+    refit_prior: float = 0.3  # the share of that weight that is left in the steps on all rows
 
     def suited_to(self, points: int) -> Self:
         """On a short series or two, further steps gain nothing."""
         return replace(self, steps=min(self.steps, 160 + points // 25))
 
-    def steps_after(self, studied: int) -> int:
-        return round(self.finish * studied)
+    def refit_steps(self, fitted: int) -> int:
+        return round(self.refit * fitted)
 
     def decay_at(self, step: int) -> float:
         """Weight decay eases off, so that validation, in choosing a step, chooses how much the network may learn."""
@@ -38,5 +37,5 @@ class TrainingConfig:
 PRESETS: dict[Quality, TrainingConfig] = {
     "fast": TrainingConfig(steps=80),
     "standard": TrainingConfig(steps=400),
-    "best": TrainingConfig(steps=800, members=4),
+    "best": TrainingConfig(steps=800),
 }

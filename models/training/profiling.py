@@ -1,4 +1,4 @@
-"""Measuring the tensors that a piece of work allocates, on any device."""
+"""Memory profiling: the peak of the tensors that a piece of work allocates, on any device."""
 
 import weakref
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Which series enter the pool, and which of their origins are trained and validated on."""
+"""Sampling the series to train on, and their training and validation windows."""
 
 import math
 from collections.abc import Sequence
@@ -15,10 +15,10 @@ DRAWS = 1 << 17
 VALIDATION_WINDOWS = 1024
 
 
-def choose(blueprint: ModelConfig, lengths: Integers, random: np.random.Generator) -> tuple[Integers, int]:
-    """Series for the pool, and the most rows that it takes from the end of each."""
-    rows = capacity(blueprint)
-    shortest = 2 * context_rows(blueprint) + 8 * blueprint.horizon
+def choose(config: ModelConfig, lengths: Integers, random: np.random.Generator) -> tuple[Integers, int]:
+    """Series for the training dataset, and the most rows that it takes from the end of each."""
+    rows = capacity(config)
+    shortest = 2 * context_rows(config) + 8 * config.horizon
     order = random.permutation(len(lengths))
     chosen = np.sort(order[: max(int(np.searchsorted(np.minimum(lengths[order], shortest).cumsum(), rows)), 1)])
     segment = max(int(lengths[chosen].max()), shortest)
@@ -28,36 +28,40 @@ def choose(blueprint: ModelConfig, lengths: Integers, random: np.random.Generato
 
 
 def training_windows(
-    pool: WindowDataset, limits: Integers, shares: Floats, recipe: TrainingConfig, random: np.random.Generator
+    dataset: WindowDataset, limits: Integers, shares: Floats, preset: TrainingConfig, random: np.random.Generator
 ) -> Integers:
-    """(DRAWS, 3) crops whose targets end at `limits`; `shares` says how often each series is drawn."""
-    room = limits - pool.earliest
+    """(DRAWS, 3) windows whose targets end at `limits`; `shares` says how often each series is drawn."""
+    room = limits - dataset.earliest
     shares = np.where(room > 0, shares, 0)
     series = random.choice(len(limits), DRAWS, p=shares / shares.sum())
     limit = limits[series]
-    # A crop's other origins lie before its last, so draws run past the end and are folded back onto it.
-    overrun = (recipe.origins - 1) * recipe.stride // 2
-    rows = pool.earliest[series] + (random.random(DRAWS) ** recipe.recency * (room[series] + overrun)).astype(np.int64)
-    rows = np.where(rows >= limit, limit - 1 - (rows - limit) % recipe.stride, rows)
-    return np.stack([series, np.maximum(rows, pool.earliest[series]), limit], axis=1)
+    # A window's other origins lie before its last, so draws run past the end and are folded back onto it.
+    overrun = (preset.origins - 1) * preset.stride // 2
+    rows = dataset.earliest[series] + (random.random(DRAWS) ** preset.recency * (room[series] + overrun)).astype(
+        np.int64
+    )
+    rows = np.where(rows >= limit, limit - 1 - (rows - limit) % preset.stride, rows)
+    return np.stack([series, np.maximum(rows, dataset.earliest[series]), limit], axis=1)
 
 
 def validation_windows(
-    pool: WindowDataset, real: int, holdout: Holdout | None, random: np.random.Generator
+    dataset: WindowDataset, real: int, holdout: Holdout | None, random: np.random.Generator
 ) -> Integers:
-    """Crops of the first `real` series whose origins and targets lie in the validation span."""
+    """Windows of the first `real` series whose origins and targets lie in the validation span."""
     if holdout is None:
         return np.zeros((0, 3), np.int64)
-    limits = pool.rows_at(holdout.cutoff + holdout.span)[:real]
-    lowest = np.maximum(pool.rows_at(holdout.cutoff), pool.earliest)[:real]
+    limits = dataset.rows_at(holdout.cutoff + holdout.span)[:real]
+    lowest = np.maximum(dataset.rows_at(holdout.cutoff), dataset.earliest)[:real]
     room = np.maximum(limits - lowest, 0)
     series = np.repeat(np.arange(real), room)
     rows = np.repeat(limits - room.cumsum(), room) + np.arange(len(series))
-    crops = np.stack([series, rows, limits[series]], axis=1)
-    return crops[random.permutation(len(crops))[:VALIDATION_WINDOWS]]
+    windows = np.stack([series, rows, limits[series]], axis=1)
+    return windows[random.permutation(len(windows))[:VALIDATION_WINDOWS]]
 
 
-def shares(real: Sequence[int], invented: int, recipe: TrainingConfig) -> Floats:
-    """How often each series is drawn, from the real ones' numbers of values; invented ones come last."""
+def shares(real: Sequence[int], generated: int, preset: TrainingConfig) -> Floats:
+    """How often each series is drawn, from the real ones' numbers of values; synthetic ones come last."""
     roots = np.sqrt(real)
-    return np.concatenate([roots / roots.sum() * sum(real), np.full(invented, recipe.prior_points / max(invented, 1))])
+    return np.concatenate(
+        [roots / roots.sum() * sum(real), np.full(generated, preset.prior_points / max(generated, 1))]
+    )

@@ -1,26 +1,26 @@
-"""Made-up series that teach a network how series usually behave, where the real ones are too few to."""
+"""Synthetic series, which teach a network how series usually behave where the real ones are too few to."""
 
 import numpy as np
 
 from tempocast.models.config import ModelConfig
 from tempocast.models.data.series import Floats, Series
-from tempocast.models.transform.covariates import inputs
+from tempocast.models.encoding import inputs
 
 POINTS = 100_000
 
 
-def generate(blueprint: ModelConfig, real: list[Series], seed: int) -> list[Series]:
+def generate(config: ModelConfig, real: list[Series], seed: int) -> list[Series]:
     """Random levels, trends, cycles, seasons and noise. Of the real series, only dates and covariates are used."""
     random = np.random.default_rng(seed)
-    shortest = 2 * blueprint.horizon + 4 * blueprint.pace
-    length = max(min(max(len(one.y) for one in real), 3 * max(blueprint.seasons, default=0) + 200), shortest)
+    shortest = 2 * config.horizon + 4 * config.smoothing.base_period
+    length = max(min(max(len(one.y) for one in real), 3 * max(config.seasons, default=0) + 200), shortest)
     count = max(POINTS // length, 8)
     models = [real[index] for index in random.integers(len(real), size=count)]
     rows = np.arange(length) + random.integers(1 << 20, size=(count, 1))
     covariates = np.stack([one.covariates[at % len(one.y)] for one, at in zip(models, rows, strict=True)])
     positions = np.array([[one.start] for one in models]) + np.arange(length)
-    signal = _signal(random, blueprint, count, length)
-    known = np.nan_to_num(inputs(blueprint, covariates[..., : len(blueprint.known)], positions))
+    signal = _signal(random, config, count, length)
+    known = np.nan_to_num(inputs(config, covariates[..., : len(config.known)], positions))
     known = (known - known.mean(1, keepdims=True)) / (known.std(1, keepdims=True) + 1e-12)
     effects = random.normal(size=(count, 1, known.shape[-1])) * _sizes(random, count, 0.3, 4, share=0.6)[..., None]
     signal += (known * effects).sum(-1)
@@ -33,7 +33,7 @@ def generate(blueprint: ModelConfig, real: list[Series], seed: int) -> list[Seri
     return [Series(one.start, y[index], covariates[index]) for index, one in enumerate(models)]
 
 
-def _signal(random: np.random.Generator, blueprint: ModelConfig, count: int, length: int) -> Floats:
+def _signal(random: np.random.Generator, config: ModelConfig, count: int, length: int) -> Floats:
     def shocks() -> Floats:
         return random.standard_t(random.uniform(3, 12, (count, 1)), (count, length))
 
@@ -47,7 +47,7 @@ def _signal(random: np.random.Generator, blueprint: ModelConfig, count: int, len
     signal = ((shocks() + slope + drift) * walk + drift * 0.05 + jumps).cumsum(1)
     signal += _autoregress(shocks(), memory(0.7, 20)) * _sizes(random, count, 0.3, 4, share=0.5)
     signal += shocks() * _sizes(random, count, 0.2, 1.5, share=0.75)
-    for period in blueprint.seasons:
+    for period in config.seasons:
         cycles = length // period + 1
         changes = random.normal(size=(count, cycles, period // 2 + 1, 2)) @ [1, 1j]
         changes[:, 1:] *= _sizes(random, count, 0.02, 0.3)[..., None]

@@ -1,4 +1,4 @@
-"""One network in training. The same step function runs on the CPU and, captured as a CUDA graph, on a GPU."""
+"""The trainer of one network. Its step runs on the CPU and, captured as a CUDA graph, on a GPU."""
 
 from collections.abc import Callable
 
@@ -17,21 +17,21 @@ from tempocast.models.training.profiling import peak_allocation
 
 
 class Trainer:
-    def __init__(self, pool: WindowDataset, lookout: FutureEncoder, recipe: TrainingConfig, crops: Tensor) -> None:
-        """Batches are drawn from `crops`, which the caller may refill in place."""
-        self.pool, self.lookout, self.recipe, self.crops = pool, lookout, recipe, crops
-        device, horizon = crops.device, pool.blueprint.horizon
-        self.network = Network(pool.blueprint).to(device)
+    def __init__(self, dataset: WindowDataset, encoder: FutureEncoder, preset: TrainingConfig, windows: Tensor) -> None:
+        """Batches are drawn from `windows`, which the caller may refill in place."""
+        self.dataset, self.encoder, self.preset, self.windows = dataset, encoder, preset, windows
+        device, horizon = windows.device, dataset.config.horizon
+        self.network = Network(dataset.config).to(device)
         normalise_weights(self.network)
-        self.optimiser = Optimiser(self.network, recipe)
+        self.optimiser = Optimiser(self.network, preset)
         self.weights = [each.detach() for each in self.network.parameters()]
         self.average = [each.clone() for each in self.weights]
-        self.carried = self.network.backbone.carried(recipe.crops)
+        self.carried = self.network.backbone.carried(preset.windows)
         self.levels = torch.tensor(LEVELS, device=device)
-        self.offsets = torch.arange(1 - recipe.origins, 1, device=device) * recipe.stride
-        self.strata = torch.arange(min(recipe.targets, horizon), device=device)
-        self.halved = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        self.trust = 1.0  # the share of its corrections to the smoothers that is served
+        self.offsets = torch.arange(1 - preset.origins, 1, device=device) * preset.stride
+        self.strata = torch.arange(min(preset.targets, horizon), device=device)
+        self.bfloat16 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.shrinkage = 1.0  # the share of its corrections to the smoothers that is served
         self.steps = 0  # that led to the present weights
         # The rate is still zero. The step makes the gradients and AdamW's state, so they are counted too.
         kept = [*self.weights, *self.average, self.optimiser.momentum, self.optimiser.update]
@@ -42,43 +42,43 @@ class Trainer:
         (self.replay or self._step)()
 
     def _step(self) -> None:
-        recipe, device = self.recipe, self.crops.device
-        crops = self.crops[torch.randint(len(self.crops), (recipe.crops,), device=device)]
-        loss, carried = self._loss(self._batch(crops, self.offsets), self.carried)
+        preset, device = self.preset, self.windows.device
+        windows = self.windows[torch.randint(len(self.windows), (preset.windows,), device=device)]
+        loss, carried = self._loss(self._batch(windows, self.offsets), self.carried)
         torch.autograd.backward(loss)
         self.optimiser.step()
         self.carried.copy_(carried.detach())
-        torch._foreach_lerp_(self.average, self.weights, 1 - recipe.averaging)
+        torch._foreach_lerp_(self.average, self.weights, 1 - preset.averaging)
 
-    def _batch(self, crops: Tensor, offsets: Tensor) -> Batch:
+    def _batch(self, windows: Tensor, offsets: Tensor) -> Batch:
         """One step ahead is drawn from each of a few equal stretches of the horizon."""
-        horizon = self.pool.blueprint.horizon
-        within = torch.randint(horizon, (len(crops) * len(offsets), 1), device=crops.device)
+        horizon = self.dataset.config.horizon
+        within = torch.randint(horizon, (len(windows) * len(offsets), 1), device=windows.device)
         steps = 1 + (self.strata * horizon + within) // len(self.strata)
-        rows = self.network.backbone.context + 1 + (len(offsets) - 1) * self.recipe.stride
-        return self.pool.gather(crops, rows, offsets, steps)
+        rows = self.network.backbone.context + 1 + (len(offsets) - 1) * self.preset.stride
+        return self.dataset.gather(windows, rows, offsets, steps)
 
     def _loss(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
         """Pinball. A quantile below the floor is right when the value is on it, since serving lifts it there."""
-        outlook = self.lookout(batch.ahead)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.halved, cache_enabled=False):
-            context, carried = self.network.backbone.cropped(batch.features, self.recipe.stride, carried)
-            errors = batch.targets[..., None] - self.network.head(context.flatten(0, 1), outlook)
+        decoder_inputs = self.encoder(batch.future)
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
+            context, carried = self.network.backbone.training_forward(batch.features, self.preset.stride, carried)
+            errors = batch.targets[..., None] - self.network.head(context.flatten(0, 1), decoder_inputs)
         with torch.no_grad():
             weights = batch.weights / (batch.weights > 0).sum().clamp(min=1)
             slopes = (self.levels * (batch.targets > batch.floors)[..., None]).where(errors > 0, self.levels - 1)
         return (errors * (slopes * weights[..., None])).sum() / len(LEVELS), carried
 
-    def judge(self, crops: Tensor) -> Callable[[], float]:
-        """The averaged weights' loss on one origin of each crop, with the same steps ahead at every call."""
-        batch = self._batch(crops, self.offsets[-1:])
+    def validation_loss(self, windows: Tensor) -> Callable[[], float]:
+        """The averaged weights' loss on one origin of each window, with the same steps ahead at every call."""
+        batch = self._batch(windows, self.offsets[-1:])
 
         @torch.no_grad()
         def loss() -> float:
             current = [each.clone() for each in self.weights]
             self.restore(self.average)
             self.network.eval()
-            value = float(self._loss(batch, self.network.backbone.carried(len(crops)))[0])
+            value = float(self._loss(batch, self.network.backbone.carried(len(windows)))[0])
             self.network.train()
             self.restore(current)
             return value
@@ -93,12 +93,12 @@ class Trainer:
         """A copy on the CPU, with the weight normalisation folded in."""
         if not all(each.isfinite().all() for each in self.weights):
             raise DivergedError("Training diverged: its weights are not finite. Try another seed or fewer channels.")
-        network = Network(self.pool.blueprint)
+        network = Network(self.dataset.config)
         for name, parameter in network.named_parameters():
             owner, _, attribute = name.rpartition(".")
             parameter.copy_(getattr(self.network.get_submodule(owner), attribute))
         for parameter in network.head.output.parameters():
-            parameter.mul_(self.trust)
+            parameter.mul_(self.shrinkage)
         return network
 
 

@@ -42,12 +42,12 @@ def respond(
 def _document(result: ForecastResult, rows: Iterator[bytes]) -> Iterator[bytes]:
     yield to_json({"model": result.model, "version": result.version, "memory": result.memory})[:-1] + b',"forecast":'
     yield from rows
-    yield b',"skipped":' + to_json(result.outcome.skipped) + b"}"
+    yield b',"skipped":' + to_json(result.batch.skipped) + b"}"
 
 
 def as_headers(result: ForecastResult) -> dict[str, str]:
     """The version, the memory report and the skipped series, for which a CSV body has no place."""
-    memory, skipped = result.memory.model_dump(), result.outcome.skipped
+    memory, skipped = result.memory.model_dump(), result.batch.skipped
     memory |= {f"state_parts_{part}": size for part, size in memory.pop("state_parts").items()}
     facts = {"version": result.version, "skipped": len(skipped)} | {f"memory_{k}": v for k, v in memory.items()}
     if skipped:

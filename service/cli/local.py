@@ -13,7 +13,6 @@ from rich.progress import Progress
 
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import DATES, ModelSettings
-from tempocast.models.sizing import memory
 from tempocast.service import export
 from tempocast.service.cli import output
 from tempocast.service.cli.environment import load_settings
@@ -21,8 +20,8 @@ from tempocast.service.cli.errors import fail
 from tempocast.service.cli.flags import Flags, from_flags
 from tempocast.service.errors import ServiceError, quoted
 from tempocast.service.forecasting import local
-from tempocast.service.forecasting.datasets import diff
 from tempocast.service.forecasting.datasets.crud import split_ids
+from tempocast.service.forecasting.loaders import uploaded_series
 from tempocast.service.forecasting.schemas import as_table
 from tempocast.service.forecasting.serving.results import ForecastBatch, QuantileQuery
 from tempocast.service.forecasting.sizing import plans
@@ -52,8 +51,10 @@ def forecast(
         _check_future(upload, settings)
         with _progress(f"Training {settings.architecture}") as progress:
             card, batch = local.forecast(upload, settings, progress, common_origin=common_origin)
-        used = memory.report(card.blueprint, len(upload.ids))
-        output.model(card.scores.model_dump() if card.scores else None, card.notes, used.model_dump())
+        used = card.memory(len(upload.ids))
+        output.model(
+            card.scores.model_dump() if card.scores else None, [note.text for note in card.notes], used.model_dump()
+        )
         if names:
             batch.arrange(names)
             batch.skipped = [skip for skip in batch.skipped if skip.unique_id in names]
@@ -69,7 +70,7 @@ def _check_future(upload: Upload, settings: ModelSettings) -> None:
     names = [column.name for column in upload.schema.columns]
     needed = [name for name in settings.known if name in names and name not in settings.defaults]
     places = [names.index(name) for name in needed]
-    series = (diff.finished(rows, upload.schema) for _, rows, _ in upload)
+    series = uploaded_series(upload).values()
     ahead = (one.window(one.origin + 1, one.stop).covariates[:, places] for one in series if one.origin is not None)
     if needed and all(np.isfinite(rows).all(axis=1).sum() < settings.horizon for rows in ahead):
         example = json.dumps(dict.fromkeys(needed, "last"), ensure_ascii=False)
@@ -82,7 +83,7 @@ def _check_future(upload: Upload, settings: ModelSettings) -> None:
 def _plot(upload: Upload, batch: ForecastBatch, levels: list[float], file: Path) -> None:
     from tempocast.client import charts, frames
 
-    shown = ForecastBatch(batch.blueprint, dict(islice(batch.served.items(), charts.MOST_SERIES)))
+    shown = ForecastBatch(batch.signature, dict(islice(batch.served.items(), charts.MOST_SERIES)))
     pasts = {name: rows for name, rows, _ in upload if name in shown.served}
     series = ((name, pasts[name].window(pasts[name].start, origin + 1)) for name, (origin, _) in shown.served.items())
     calendar = upload.schema.calendar

@@ -1,24 +1,25 @@
-"""A stored dataset or version, as the library's objects."""
+"""Loading a stored dataset or version as the library's objects."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
+import numpy as np
 from sqlalchemy import Connection
 
-from tempocast.models.artifact.card import ModelCard
+from tempocast.models.artifact.formats import read_card
+from tempocast.models.card import ModelCard
 from tempocast.models.data.series import Series
+from tempocast.models.data.stats import DatasetStats
+from tempocast.models.errors import ModelError
+from tempocast.models.forecaster import Forecaster
 from tempocast.service.batching import blocks
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.datasets import diff
+from tempocast.service.ingest.result import Upload
 from tempocast.service.ingest.schema import DatasetSchema
 from tempocast.service.store import catalog, chunks, versions
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.chunks import Span
 from tempocast.service.store.rows import DatasetRow, VersionRow
-
-if TYPE_CHECKING:
-    from tempocast.models.forecaster import Forecaster
 
 _parse_schema = lru_cache(maxsize=256)(DatasetSchema.model_validate_json)
 
@@ -41,22 +42,56 @@ def whole(
         yield from zip(block, rows(connection, dataset, spans), strict=True)
 
 
+def without_partial_period(series: Series, schema: DatasetSchema) -> Series:
+    """The series without the sum of a partial last period, which would look like a drop."""
+    if schema.unfinished is None or not series.start <= schema.unfinished < series.stop:
+        return series
+    y = series.y.copy()
+    y[schema.unfinished - series.start] = np.nan
+    return Series(series.start, y, series.covariates)
+
+
 def training_series(connection: Connection, dataset: DatasetRow) -> dict[str, Series]:
     """Every series by id, as training takes it."""
     loaded = whole(connection, dataset, catalog.entries(connection, dataset.generation_id))
-    return {entry.name: diff.finished(series, schema(dataset)) for entry, series in loaded}
+    return {entry.name: without_partial_period(series, schema(dataset)) for entry, series in loaded}
+
+
+def uploaded_series(upload: Upload) -> dict[str, Series]:
+    """The same for rows that are not stored."""
+    return {name: without_partial_period(series, upload.schema) for name, series, _ in upload}
+
+
+def stats(connection: Connection, dataset: DatasetRow) -> DatasetStats:
+    """As training will find them. Rows are read only where blanks at a series' start could hide its length."""
+    totals, longest = catalog.totals(connection, dataset.generation_id), 0
+    if totals.origin is None:
+        raise ModelError(f"Dataset {dataset.name!r} has no values of y to learn from. Append some first.")
+    for entry, rows in catalog.longest_first(connection, dataset.generation_id):
+        if rows <= longest:
+            break
+        if entry.points < rows:
+            ((_, series),) = whole(connection, dataset, [entry])
+            rows = len(series.until(entry.start + rows - 1).trimmed().y)
+        longest = max(longest, rows)
+    return DatasetStats(series=dataset.series, longest=longest, points=totals.points)
 
 
 def card(context: Context, connection: Connection, version: VersionRow) -> ModelCard:
     found = context.cards.get(version.id)
     if found is None:
         text = versions.card(connection, version.id)
-        found = ModelCard.model_validate_json(text)
+        found = read_card(text, version.settings["defaults"])
         context.cards.put(version.id, found, 10 * len(text))  # objects are larger than their JSON
     return found
 
 
-def forecaster(context: Context, connection: Connection, version: VersionRow) -> "Forecaster":
+def mismatch(card: ModelCard, dataset: DatasetRow) -> str | None:
+    """Why a version cannot forecast from the dataset as it is now, if it cannot."""
+    return card.signature.mismatch(schema(dataset).calendar, schema(dataset).columns)
+
+
+def forecaster(context: Context, connection: Connection, version: VersionRow) -> Forecaster:
     found = context.forecasters.get(version.id)
     if found is None:
         from tempocast.models.artifact import io  # brings torch, which stored forecasts do not need

@@ -5,24 +5,26 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
+from tempocast.models.artifact.formats import read_card
 from tempocast.models.data.series import Panel, Series
 from tempocast.models.errors import DivergedError
+from tempocast.models.evaluation import gate
+from tempocast.models.forecaster import Forecaster
 from tempocast.models.settings import ModelSettings
 from tempocast.service.batching import blocks
-from tempocast.service.forecasting import forecast_writer, loaders
+from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.datasets import diff
+from tempocast.service.forecasting.forecast_writer import ForecastSource
 from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.registry import promotion
-from tempocast.service.forecasting.registry.models import mismatch
-from tempocast.service.forecasting.serving.results import NOT_FINITE, ForecastBatch, replay
+from tempocast.service.forecasting.serving.results import ForecastBatch, replay_dataset
 from tempocast.service.ingest.schema import DatasetSchema
 from tempocast.service.store import catalog, datasets, models, versions
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.rows import DatasetRow, JobRow
 
 if TYPE_CHECKING:
-    from tempocast.models.forecaster import Forecaster
+    from tempocast.models.nn.inference import NeuralForecaster
 
 TRAINING_SHARE = 0.95  # of a job's progress; the rest is its first forecasts
 
@@ -32,51 +34,50 @@ def fit(
     series: Sequence[Series],
     settings: ModelSettings,
     progress: Callable[[float], None],
-    rival: "Forecaster | None" = None,
-) -> "Forecaster":
+    incumbent: Forecaster | None = None,
+) -> "NeuralForecaster":
     from tempocast.models.training.train import train  # brings torch
 
     panel = Panel(schema.calendar, schema.columns, series)
-    return train(panel, settings, progress, rival)
+    return train(panel, settings, progress, incumbent)
 
 
 def run(context: Context, lease: Lease) -> None:
-    from tempocast.models.artifact import io
-    from tempocast.models.evaluation import gate
+    from tempocast.models.artifact import io  # brings torch
 
     job = lease.job
     with context.database.read() as connection:
         dataset = datasets.get(connection, job.arguments["dataset"])
         loaded = list(loaders.whole(connection, dataset, catalog.entries(connection, dataset.generation_id)))
-        rival = _incumbent(context, connection, job, dataset) if job.trigger == "schedule" else None
+        incumbent = _incumbent(context, connection, job, dataset) if job.trigger == "schedule" else None
     settings = ModelSettings.model_validate(job.arguments["settings"])
-    series = [diff.finished(rows, loaders.schema(dataset)) for _, rows in loaded]
+    series = [loaders.without_partial_period(rows, loaders.schema(dataset)) for _, rows in loaded]
     try:
         trained = fit(
-            loaders.schema(dataset), series, settings, lambda done: lease.report(TRAINING_SHARE * done), rival
+            loaders.schema(dataset), series, settings, lambda done: lease.report(TRAINING_SHARE * done), incumbent
         )
     except gate.RejectedError as rejection:
-        promotion.reject(context, lease, dataset, rejection.verdict)
+        promotion.reject(context, lease, dataset, rejection.result)
         return
-    weights, card = io.dump(trained)
+    weights, card = io.dump(trained), trained.card.model_dump_json()
     with context.database.write() as connection:
         lease.lock(connection, dataset=dataset.name)
         version_id = versions.add(
-            connection, job, dataset, settings=job.arguments["settings"], card=card.model_dump_json(), weights=weights
+            connection, job, dataset, settings=job.arguments["settings"], card=card, weights=weights
         )
     # Through a reload, so that a version that cannot be loaded is never published.
-    _store_forecasts(context, lease, io.load(weights, card), version_id, dataset, loaded)
-    promotion.publish(context, lease, dataset, version_id, card.verdict)
+    _store_forecasts(context, lease, io.load(weights, read_card(card)), version_id, dataset, loaded)
+    promotion.publish(context, lease, dataset, version_id, trained.card.gate_result)
 
 
-def _incumbent(context: Context, connection: Connection, job: JobRow, dataset: DatasetRow) -> "Forecaster | None":
+def _incumbent(context: Context, connection: Connection, job: JobRow, dataset: DatasetRow) -> Forecaster | None:
     """The serving version, if it can forecast from these rows."""
     assert job.model is not None  # only a trial has none
     model = models.get(connection, job.model)
     version = versions.find(connection, model, model.serving)
     if version is None or version.dataset_id != dataset.id:
         return None
-    if mismatch(loaders.card(context, connection, version).blueprint, loaders.schema(dataset)):
+    if loaders.mismatch(loaders.card(context, connection, version), dataset):
         return None
     return loaders.forecaster(context, connection, version)
 
@@ -84,22 +85,21 @@ def _incumbent(context: Context, connection: Connection, job: JobRow, dataset: D
 def _store_forecasts(
     context: Context,
     lease: Lease,
-    forecaster: "Forecaster",
+    forecaster: Forecaster,
     version_id: int,
     dataset: DatasetRow,
     loaded: list[tuple[SeriesEntry, Series]],
 ) -> None:
-    """They carry the snapshot's stamps, so a series that has changed during the training is computed afresh."""
-    columns, done, finite, infinite = loaders.schema(dataset).columns, 0, 0, 0
-    loaded = loaded[: context.settings.max_forecast_rows // forecaster.blueprint.horizon]
-    for block in blocks(loaded, lambda item: len(item[1].y) + forecaster.blueprint.horizon):
-        outcome = ForecastBatch(forecaster.blueprint)
-        subjects = [(e.name, forecaster.adopt(rows, columns), e.origin) for e, rows in block if e.origin is not None]
-        replay(forecaster, outcome, subjects, lease.job.arguments["settings"]["defaults"])
-        served = [entry for entry, _ in block if entry.name in outcome.served]
-        forecast_writer.store(context, version_id, dataset.generation_id, served, outcome)
-        done, finite = done + len(block), finite + len(served)
-        infinite += sum(skip.reason == NOT_FINITE for skip in outcome.skipped)
+    """They carry the snapshot's revisions, so a series that has changed during the training is computed afresh."""
+    signature, columns, done, finite, infinite = forecaster.signature, loaders.schema(dataset).columns, 0, 0, 0
+    source = ForecastSource(version_id, dataset.generation_id, signature.calendar)
+    loaded = loaded[: context.settings.max_forecast_rows // signature.horizon]
+    for block in blocks(loaded, lambda item: len(item[1].y) + signature.horizon):
+        batch = ForecastBatch(signature)
+        cases = ((entry.name, rows, entry.origin) for entry, rows in block if entry.origin is not None)
+        replay_dataset(forecaster, batch, columns, cases)
+        context.forecast_writer.write(source, batch.to_write(entry for entry, _ in block))
+        done, finite, infinite = done + len(block), finite + len(batch.served), infinite + batch.not_finite
         lease.report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / (len(loaded) + 1))
     if infinite > finite:
         raise DivergedError("Most forecasts of the trained model are not finite. Look for extreme values in the data.")

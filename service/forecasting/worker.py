@@ -1,19 +1,13 @@
 """What a worker does: run jobs, and sweep up after those that died."""
 
-import importlib
 import logging
 import os
 import socket
 from functools import cache
 
-import numpy as np
 from sqlalchemy.exc import OperationalError
 
-from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.series import Series
 from tempocast.models.errors import ModelError
-from tempocast.models.settings import ModelSettings
-from tempocast.models.sizing import defaults
 from tempocast.service import logs
 from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting import train_job
@@ -34,13 +28,9 @@ log = logging.getLogger(__name__)
 
 def warm_up() -> None:
     """Imports torch and compiles the smoothers before the first job has to. On a new install that takes seconds."""
-    importlib.import_module("tempocast.models.training.train")
-    from tempocast.models.smoothing.smoothers import Smoothers
+    from tempocast.models.training import train
 
-    smoothers = Smoothers(defaults.plan(ModelSettings(horizon=1), Calendar("D")), moments=[])
-    one = np.ones(1, np.int64)
-    _, states = smoothers.advance(smoothers.empty(1), [Series(0, np.ones(1), np.empty((1, 0)))], one)
-    smoothers.summaries(states, one)
+    train.compile_smoothers()
 
 
 @cache

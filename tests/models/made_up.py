@@ -6,10 +6,10 @@ from typing import get_args
 import numpy as np
 import torch
 
-from tempocast.models.artifact.card import ModelCard
+from tempocast.models.card import ModelCard
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Column, Panel, Series
-from tempocast.models.forecaster import Forecaster
+from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 from tempocast.models.settings import BackboneName, ModelSettings
 from tempocast.models.training.train import train
@@ -48,17 +48,17 @@ def trained(architecture):
     return train(SHOPS, settings(architecture=architecture, known=("promotion", "weather")))
 
 
-def adopted(forecaster):
-    return [forecaster.adopt(one, COLUMNS) for one in SHOPS.series]
+def aligned(forecaster):
+    return [forecaster.signature.align(one, COLUMNS) for one in SHOPS.series]
 
 
-def untrained(blueprint):
+def untrained(config):
     """Random weights throughout, so that every input matters."""
     torch.manual_seed(0)
-    networks = [Network(blueprint) for _ in range(blueprint.members)]
+    networks = [Network(config) for _ in range(config.ensemble_size)]
     for network in networks:
         torch.nn.init.normal_(network.head.output.weight, std=0.02)
-    return Forecaster(ModelCard(blueprint=blueprint, moments=[(0.0, 1.0)] * blueprint.covariate_width), networks)
+    return NeuralForecaster(ModelCard(config=config, moments=[(0.0, 1.0)] * config.covariate_width), networks)
 
 
 def forecast(forecaster, series):

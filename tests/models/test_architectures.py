@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from made_up import ARCHITECTURES, HORIZON, SHOPS, adopted, forecast, settings, trained
+from made_up import ARCHITECTURES, HORIZON, SHOPS, aligned, forecast, settings, trained
 
 from tempocast.models import forecaster
 from tempocast.models.artifact import io
-from tempocast.models.artifact.card import ModelCard
+from tempocast.models.artifact.formats import read_card
 from tempocast.models.data.series import Series
+from tempocast.models.nn import inference
 from tempocast.models.sizing import memory
 from tempocast.models.training.train import train
 
@@ -34,7 +35,7 @@ def test_it_beats_seasonal_naive_on_held_out_rows(model):
 
 
 def test_changing_the_future_changes_no_earlier_output(model):
-    series = adopted(model)[0].window(19_000, 19_200)
+    series = aligned(model)[0].window(19_000, 19_200)
     changed = Series(series.start, series.y.copy(), series.covariates.copy())
     changed.y[150:] *= -3
     changed.covariates[150:] = 1
@@ -49,52 +50,52 @@ def test_changing_the_future_changes_no_earlier_output(model):
 
 
 def test_stepping_one_row_at_a_time_equals_the_whole_pass(model):
-    series = adopted(model)[7]
+    series = aligned(model)[7]
     state = model.empty(1)
     for position in range(series.start, series.origin + 1):
         state = model.advance(
             np.frombuffer(state.tobytes(), model.state_dtype), [series.window(position, position + 1)]
         )
-    stepped = model.predict(state, np.array([series.origin]), model.future(series, series.origin)[None])
+    stepped = model.predict(state, np.array([series.origin]), model.signature.future(series, series.origin)[None])
     assert_same(stepped, forecast(model, [series]))
 
 
 def test_a_forecast_is_the_same_alone_or_in_a_batch(model):
-    series = adopted(model)
+    series = aligned(model)
     together = forecast(model, series).values
     alone = np.concatenate([forecast(model, [one]).values for one in series])
     np.testing.assert_allclose(alone, together, rtol=1e-4)
 
 
 def test_a_forecast_is_the_same_however_the_work_is_cut(model, monkeypatch):
-    whole = forecast(model, adopted(model))
+    whole = forecast(model, aligned(model))
     for name, size in {"BLOCK_SERIES": 3, "BLOCK_ROWS": 100, "BLOCK_STEPS": 16}.items():
-        monkeypatch.setattr(forecaster, name, size)
-    assert_same(forecast(model, adopted(model)), whole)
+        monkeypatch.setattr(inference, name, size)
+    monkeypatch.setattr(forecaster, "REPLAYED_SERIES", 4)
+    assert_same(forecast(model, aligned(model)), whole)
 
 
 def test_a_stored_model_gives_the_same_forecast(model):
-    weights, card = io.dump(model)
-    loaded = io.load(weights, ModelCard.model_validate_json(card.model_dump_json()))
-    np.testing.assert_array_equal(forecast(loaded, adopted(loaded)).values, forecast(model, adopted(model)).values)
+    loaded = io.load(io.dump(model), read_card(model.card.model_dump_json()))
+    np.testing.assert_array_equal(forecast(loaded, aligned(loaded)).values, forecast(model, aligned(model)).values)
 
 
 def test_one_seed_gives_one_result(model):
-    again = train(SHOPS, settings(architecture=model.blueprint.architecture, known=model.blueprint.known))
-    assert io.dump(again)[0] == io.dump(model)[0]
+    again = train(SHOPS, settings(architecture=model.config.architecture, known=model.config.known))
+    assert io.dump(again) == io.dump(model)
     assert again.card.scores == model.card.scores
 
 
 def test_reported_bytes_are_the_bytes_kept(model):
-    report = memory.report(model.blueprint, series=3)
-    states = model.advance(model.empty(3), adopted(model)[:3])
+    report = memory.report(model.config, series=3)
+    states = model.advance(model.empty(3), aligned(model)[:3])
     assert len(states.tobytes()) == 3 * report.state_bytes == 3 * sum(dict(report.state_parts).values())
     assert report.weights_bytes == sum(each.nbytes for each in model.networks[0].state_dict().values())
     assert report.total_bytes == report.weights_bytes + states.nbytes + report.peak_bytes
 
 
 def test_a_known_promotion_lifts_its_own_step(model):
-    series = adopted(model)[0]
+    series = aligned(model)[0]
     state = model.advance(model.empty(1), [series.window(series.start, series.origin + 1)])
     future = np.zeros((2, HORIZON, 2))
     future[1, 3, 0] = 1

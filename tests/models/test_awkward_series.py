@@ -32,9 +32,9 @@ CASES = {
     "huge": (NOISY * 1e13, 80e13, 120e13),
     "small changes at a huge level": (NOISY + 1e15, 1e15 + 80, 1e15 + 120),
     "negative": (-NOISY, -120, -80),
-    "wild value early": (with_value(2, 1e9), 80, 120),
-    "wild value midway": (with_value(90, 1e9), 80, 120),
-    "wild value last": (with_value(-1, 1e9), 75, 125),
+    "outlier early": (with_value(2, 1e9), 80, 120),
+    "outlier midway": (with_value(90, 1e9), 80, 120),
+    "outlier last": (with_value(-1, 1e9), 75, 125),
     "jump in level": (np.r_[NOISY, NOISY[:30] + 900], 700, 1300),
     "long gap": (np.r_[NOISY, np.full(500, np.nan), NOISY[:20]], 75, 125),
     "intermittent": (np.random.default_rng(0).poisson(0.3, 120), 0, 2.5),
@@ -62,7 +62,7 @@ def test_an_awkward_series_among_others_gets_a_sensible_forecast(shared, name):
     assert_sensible(shared, name)
 
 
-@pytest.mark.parametrize("name", ["constant", "all zero", "one point", "three points", "tiny", "wild value last"])
+@pytest.mark.parametrize("name", ["constant", "all zero", "one point", "three points", "tiny", "outlier last"])
 def test_an_awkward_series_trained_alone_gets_a_sensible_forecast(name):
     assert_sensible(train(Panel(DAILY, (), [plain(CASES[name][0])]), settings()), name)
 
@@ -87,7 +87,7 @@ def test_each_frequency_finds_its_season(freq, period):
     steps = np.arange(6 * (period or 5) + 3)
     y = 50 + 10 * np.sin(2 * np.pi * steps / period) if period else 50.0 + steps
     model = train(Panel(Calendar(freq), (), [plain(y[:-3], start=10)]), settings(horizon=3))
-    assert model.blueprint.seasons[:1] == ((period,) if period else ())
+    assert model.config.seasons[:1] == ((period,) if period else ())
     assert forecast(model, [plain(y[:-3], start=10)]).mean[0] == pytest.approx(y[-3:], abs=1.5)
 
 

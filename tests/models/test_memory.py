@@ -1,7 +1,5 @@
 import re
-import subprocess
-import sys
-from pathlib import Path
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,11 +10,12 @@ from made_up import ARCHITECTURES, COLUMNS, DAILY, SHOPS, plain, settings, shop,
 
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Panel
+from tempocast.models.data.stats import DatasetStats
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import comparison, sensitivity
 from tempocast.models.settings import ModelSettings
 from tempocast.models.sizing import budgets, memory
-from tempocast.models.sizing.defaults import DatasetStats, plan
+from tempocast.models.sizing.defaults import plan
 from tempocast.models.training.profiling import peak_allocation
 from tempocast.models.training.train import train
 
@@ -32,14 +31,16 @@ shapes = st.fixed_dictionaries(
 calendars = st.sampled_from(["h", "D", "W", "MS", "YS"]).map(Calendar)
 
 
-def measured(blueprint):
+def measured(config):
     """The weights, state and peak of a built model, from its real tensors."""
-    model = untrained(blueprint)
-    series = model.adopt(shop(0, 20, start=0), COLUMNS)
+    model = untrained(config)
+    series = model.signature.align(shop(0, 20, start=0), COLUMNS)
     state = model.advance(model.empty(1), [series.window(0, 19)])
 
     def step_and_forecast():
-        model.predict(model.advance(state, [series.window(19, 20)]), np.array([19]), model.future(series, 19)[None])
+        model.predict(
+            model.advance(state, [series.window(19, 20)]), np.array([19]), model.signature.future(series, 19)[None]
+        )
 
     weights = sum(each.nbytes for network in model.networks for each in network.parameters())
     return weights, len(state.tobytes()), peak_allocation(step_and_forecast)
@@ -48,9 +49,9 @@ def measured(blueprint):
 @hypothesis_settings(derandomize=True, deadline=None, max_examples=80)
 @given(shapes, calendars)
 def test_the_report_matches_the_real_tensors(shape, calendar):
-    blueprint = plan(ModelSettings(**shape), calendar, COLUMNS)
-    report = memory.report(blueprint, series=1)
-    weights, state, peak = measured(blueprint)
+    config = plan(ModelSettings(**shape), calendar, COLUMNS)
+    report = memory.report(config, series=1)
+    weights, state, peak = measured(config)
     assert (report.weights_bytes, report.state_bytes) == (weights, state)
     assert peak <= report.peak_bytes <= 1.2 * peak
 
@@ -60,39 +61,37 @@ def test_the_report_matches_the_real_tensors(shape, calendar):
 def test_a_built_model_never_exceeds_its_budgets(shape, calendar, memory_budget, state_budget):
     budgets = {"memory_budget": memory_budget, "state_budget": state_budget}
     try:
-        blueprint = plan(ModelSettings(**shape, **budgets), calendar, COLUMNS)
+        config = plan(ModelSettings(**shape, **budgets), calendar, COLUMNS)
     except ModelError as refusal:
         smallest = {name: int(size) for name, size in re.findall(r"`(\w+)` is (\d+) bytes", str(refusal))}
         budgets |= smallest
-        blueprint = plan(ModelSettings(**shape, **budgets), calendar, COLUMNS)
+        config = plan(ModelSettings(**shape, **budgets), calendar, COLUMNS)
         for name, size in smallest.items():
             with pytest.raises(ModelError):
                 plan(ModelSettings(**shape, **budgets | {name: size - 1}), calendar, COLUMNS)
-    weights, state, peak = measured(blueprint)
+    weights, state, peak = measured(config)
     assert state <= (budgets["state_budget"] or state)
     assert weights + state + peak <= (budgets["memory_budget"] or np.inf)
-    assert blueprint.channels == shape.get("channels", blueprint.channels)
+    assert config.channels == shape.get("channels", config.channels)
 
 
-@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's process statistics")
-def test_loading_100_000_states_grows_the_process_by_what_was_reported():
-    program = """
-import resource, pathlib, numpy as np
-from tempocast.models import calendar, memory, planning, settings
-from tempocast.service.forecasting.cache import Cache
-blueprint = planning.plan(settings.ModelSettings(horizon=12), calendar.Calendar("MS"))
-resident = lambda: int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-state, cache, before = np.ones(1, memory.state_dtype(blueprint)), Cache(1 << 30), resident()
-for series in range(100_000):  # as the API keeps them
-    cache.put((1, 1, series, 1), (series, state.tobytes()), state.itemsize)
-print((resident() - before) / (100_000 * memory.report(blueprint, 1).state_bytes))
-"""
-    assert float(subprocess.check_output([sys.executable, "-c", program])) == pytest.approx(1, abs=0.1)
+def test_the_states_that_a_model_makes_take_the_bytes_that_were_reported():
+    model, count = untrained(plan(ModelSettings(horizon=12), Calendar("MS"))), 2000
+    rows = [plain(each, start=600) for each in np.random.default_rng(0).normal(size=(count, 40))]
+    model.advance(model.empty(1), rows[:1])  # which compiles the smoothers
+    tracemalloc.start()
+    try:
+        states = model.advance(model.empty(count), rows)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert held == pytest.approx(count * model.card.memory(count).state_bytes, rel=0.02)
+    assert len(set(model.predict(states, np.full(count, 639), np.empty((count, 12, 0))).mean[:, 0])) == count
 
 
 def test_a_plan_matches_the_trained_model():
     planned = plan(settings(known=("promotion", "weather")), DAILY, COLUMNS, DatasetStats(longest=300))
-    assert memory.report(planned, 10) == memory.report(trained("tcn").blueprint, 10)
+    assert memory.report(planned, 10) == memory.report(trained("tcn").config, 10)
 
 
 def test_the_longest_receptive_field_is_the_last_that_fits():
@@ -106,10 +105,10 @@ def test_the_longest_receptive_field_is_the_last_that_fits():
 def test_compared_entries_fill_their_size_with_the_same_smoothers(basis):
     wanted = ModelSettings(horizon=7)
     for entry in comparison.entries(wanted, ARCHITECTURES, basis, [], DAILY, COLUMNS, DatasetStats(longest=300)):
-        blueprint = plan(entry.settings, DAILY, COLUMNS, DatasetStats(longest=300))
-        assert blueprint.seasons == (7,)
-        assert comparison.SIZES[basis](blueprint) == entry.used <= entry.size
-        assert entry.used > 0.85 * entry.size or blueprint.channels == comparison.WIDEST
+        config = plan(entry.settings, DAILY, COLUMNS, DatasetStats(longest=300))
+        assert config.seasons == (7,)
+        assert comparison.SIZES[basis](config) == entry.used <= entry.size
+        assert entry.used > 0.85 * entry.size or config.channels == comparison.WIDEST
 
 
 def test_the_pareto_front_drops_what_is_larger_and_no_better():
@@ -151,4 +150,4 @@ def test_a_recurrent_model_has_a_lookback_too():
 )
 def test_an_ill_fitting_receptive_field_is_noted(changes, words):
     card = train(Panel(DAILY, (), [plain(np.arange(40) % 7)]), settings(**changes)).card
-    assert any(words in note for note in card.notes)
+    assert any(words in note.text for note in card.notes)

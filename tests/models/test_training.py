@@ -3,12 +3,13 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from made_up import COLUMNS, DAILY, HORIZON, SHOPS, adopted, forecast, plain, settings, shop, trained
+from made_up import COLUMNS, DAILY, HORIZON, SHOPS, aligned, forecast, plain, settings, shop, trained
 
 from tempocast.models.artifact import io
 from tempocast.models.data.series import Column, Panel, Series
 from tempocast.models.errors import DivergedError, ModelError
-from tempocast.models.evaluation.backtest import BacktestForecasts, backtest, score, seasonal_naive
+from tempocast.models.evaluation.backtest import BacktestForecasts, backtest, score
+from tempocast.models.evaluation.baseline import seasonal_naive
 from tempocast.models.evaluation.split import hold_out
 from tempocast.models.forecast import LEVELS, NORMAL_SCORES, Forecast
 from tempocast.models.training import dataset, loop, presets
@@ -17,38 +18,38 @@ from tempocast.models.training.train import train
 
 def test_training_batches_see_what_serving_sees():
     model = trained("tcn")
-    series = adopted(model)[:3]
+    series = aligned(model)[:3]
     rows = dataset.WindowDataset(model.smoothers, series, 10_000, np.full(3, 10**6), torch.device("cpu"))
     network, steps = model.networks[0], torch.arange(1, HORIZON + 1)[None]
     for age in (4, 10, 40, 200):  # before a first cycle, within the second, within the receptive field, beyond it
         origin = series[1].start + age
-        crop = torch.tensor([[1, rows.rows_at(origin)[1], rows.last[1]]])
-        batch = rows.gather(crop, network.backbone.context + 1, torch.zeros(1, dtype=torch.int64), steps)
+        window = torch.tensor([[1, rows.rows_at(origin)[1], rows.last[1]]])
+        batch = rows.gather(window, network.backbone.context + 1, torch.zeros(1, dtype=torch.int64), steps)
         with torch.no_grad():
-            context, _ = network.backbone.cropped(batch.features, 4, network.backbone.carried(1))
-            medians = network.head(context[:, 0], model.lookout(batch.ahead))[0, :, LEVELS.index(0.5)]
-        anchor, scale = batch.ahead.summary[0, :2]
+            context, _ = network.backbone.training_forward(batch.features, 4, network.backbone.carried(1))
+            medians = network.head(context[:, 0], model.encoder(batch.future))[0, :, LEVELS.index(0.5)]
+        location, scale = batch.future.summary[0, :2]
         served = model.forecast([series[1]], [origin]).quantiles([0.5])[0, :, 0]
-        np.testing.assert_allclose(anchor + scale * medians, served, rtol=1e-4)
+        np.testing.assert_allclose(location + scale * medians, served, rtol=1e-4)
 
 
 def test_the_scored_rows_reach_neither_training_nor_calibration(monkeypatch):
     monkeypatch.setattr(
-        loop.TrainingLoop, "finish", lambda _, learner, *__: learner.export()
+        loop.TrainingLoop, "refit", lambda _, trainer, *__: trainer.export()
     )  # the one phase that may see them
     series = [plain(shop(seed, 200).y[:200]) for seed in range(4)]
     holdout = hold_out(series, HORIZON, 200)
     scored = np.arange(200) + series[0].start > holdout.cutoff + holdout.span
     changed = [plain(one.y * (1 + scored)) for one in series]
     first, second = (train(Panel(DAILY, (), each), settings()) for each in (series, changed))
-    assert io.dump(first)[0] == io.dump(second)[0]
-    assert first.card.widening == second.card.widening
+    assert io.dump(first) == io.dump(second)
+    assert first.card.interval_scale == second.card.interval_scale
     assert second.card.scores.sql > 2 * first.card.scores.sql
 
 
 def test_intervals_hold_on_series_added_after_training():
     model = trained("tcn")
-    added = [model.adopt(shop(seed, 250), COLUMNS) for seed in range(100, 160)]
+    added = [model.signature.align(shop(seed, 250), COLUMNS) for seed in range(100, 160)]
     scores = score(backtest(model, added, [19_200, 19_220, 19_240]))
     assert 0.73 < scores.coverage < 0.87
     assert scores.relative_sql < 0.6
@@ -57,7 +58,7 @@ def test_intervals_hold_on_series_added_after_training():
 def test_too_little_data_gives_null_scores_and_says_why():
     card = train(Panel(DAILY, (), [plain(np.arange(12))]), settings()).card
     assert card.scores is None
-    assert "21 steps" in card.notes[0]
+    assert "21 steps" in card.notes[0].text
 
 
 def test_a_run_that_diverges_is_an_error(monkeypatch):
@@ -73,13 +74,21 @@ def test_progress_rises_to_one():
     assert (shares[0], shares[-1]) == (pytest.approx(0, abs=0.02), 1)
 
 
-def test_a_pool_too_small_for_the_data_stays_within_its_bytes(monkeypatch):
-    monkeypatch.setattr(dataset, "DATASET_BYTES", 1 << 20)
-    panel = Panel(DAILY, COLUMNS, [shop(seed, 3000) for seed in range(30)])
+def test_a_training_dataset_too_small_for_the_panel_stays_within_its_bytes(monkeypatch):
+    limit, sizes, fit = 1 << 20, [], loop.TrainingLoop.fit
+    monkeypatch.setattr(dataset, "DATASET_BYTES", limit)
+    monkeypatch.setattr(loop.TrainingLoop, "fit", lambda *each: sizes.append(each[0].dataset.nbytes) or fit(*each))
     monkeypatch.setitem(presets.PRESETS, "fast", dataclasses.replace(presets.PRESETS["fast"], prior_points=0))
+    panel = Panel(DAILY, COLUMNS, [shop(seed, 3000) for seed in range(30)])  # all rows would take 60 MB
     card = train(panel, settings(known=("promotion",), seasons=(7,))).card
-    assert card.training.peak_bytes < 20 << 20  # all rows would take 60 MB
+    assert 0.8 * limit < sizes[0] <= limit
     assert card.scores.relative_sql < 0.6
+
+
+def test_scores_take_their_baseline_from_the_data_whatever_the_seasons():
+    with_season, without = trained("tcn").card.scores, train(SHOPS, settings(seasons=())).card.scores
+    assert without.seasonal_naive == with_season.seasonal_naive
+    assert without.sql > with_season.sql
 
 
 @pytest.mark.parametrize(
@@ -100,8 +109,8 @@ def test_columns_and_categories_are_matched_by_name():
     reordered = (Column("visitors"), Column("weather", ("fog", "snow", "wet", "dry")), Column("promotion"))
     weather, promotion, visitors = series.covariates.T
     other = Series(series.start, series.y, np.stack([visitors, 3 - weather, promotion], axis=1))
-    expected = forecast(model, adopted(model)[:1]).values
-    np.testing.assert_array_equal(forecast(model, [model.adopt(other, reordered)]).values, expected)
+    expected = forecast(model, aligned(model)[:1]).values
+    np.testing.assert_array_equal(forecast(model, [model.signature.align(other, reordered)]).values, expected)
 
 
 def test_a_column_that_never_varied_has_no_effect():
@@ -109,7 +118,7 @@ def test_a_column_that_never_varied_has_no_effect():
     model = train(Panel(DAILY, (Column("strike"),), [series]), settings(known=("strike",)))
     calm = Series(0, series.y, np.zeros((67, 1)))
     np.testing.assert_array_equal(forecast(model, [series]).values, forecast(model, [calm]).values)
-    assert any("strike" in note for note in model.card.notes)
+    assert any("strike" in note.text for note in model.card.notes)
 
 
 def test_mean_and_in_between_quantiles_follow_the_distribution():
@@ -125,7 +134,7 @@ def test_scores_of_a_worked_example():
 
 
 def test_seasonal_naive_repeats_the_last_value_of_each_phase():
-    assert seasonal_naive(np.array([1, 2, 3, 4, np.nan, 6, 7]), [3], 4)[:, 4].tolist() == [2, 6, 7, 2]
+    assert seasonal_naive(np.array([1, 2, 3, 4, np.nan, 6, 7]), 3, 4)[:, 4].tolist() == [2, 6, 7, 2]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import func, select, update
 
-from tempocast.models.artifact.card import GateResult
+from tempocast.models.card import GateResult
 from tempocast.service.forecasting import worker
 from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.registry import promotion, schedules
@@ -234,7 +234,12 @@ def test_a_year_of_daily_retraining_leaves_the_database_bounded(own_server, serv
             if accepted:
                 version_id = versions.add(connection, job, dataset, settings=job.arguments["settings"], **artifact)
                 made = [(entry, bytes(1000)) for entry in catalog.entries(connection, dataset.generation_id)]
-                forecast_cache.put(connection, version_id, dataset.generation_id, made)
+                forecast_cache.put(
+                    connection,
+                    version_id,
+                    dataset.generation_id,
+                    {entry.number: (entry.revision, cells) for entry, cells in made},
+                )
                 forecast_log.add(
                     connection, version_id, "D", [(entry.name, entry.origin, cells) for entry, cells in made]
                 )

@@ -87,7 +87,8 @@ def test_a_change_that_would_do_nothing_or_nonsense_is_refused(api, chain, chang
 )
 def test_a_future_that_would_mislead_is_refused(api, chain, row, mention):
     future = {"future": [row | {"unique_id": "1/tea"}]}
-    assert mention in api.refused(422, "POST", f"{chain}/scenario", json=future)["detail"]
+    for route, more in [("scenario", {}), ("forecast", {}), ("forecast", {"history": api.rows("chain")})]:
+        assert mention in api.refused(422, "POST", f"{chain}/{route}", json=future | more)["detail"]
     api.append("chain", future["future"])
     api.ok("POST", f"{chain}/scenario", json={"future": api.ok("GET", f"{chain}/future")})
 

@@ -20,6 +20,8 @@ from tempocast.service.store.database import Database
 RELEASES = sorted((Path(__file__).parents[1] / "upgrade" / "releases").glob("*.tar.xz"))
 # Networks compute in float32, whose last digits depend on the CPU. The values are mostly between 10 and 100.
 TOLERANCE = {"rel": 1e-5, "abs": 2e-4}
+# Answers that were wrong in a release, and that the changelog says are corrected: a URL's start, and the fields.
+CORRECTED = {"/v1/models/rates/accuracy": {"mase", "sql"}}  # they were scaled by this model's `seasons: []`
 
 
 @pytest.fixture(scope="session", params=RELEASES, ids=lambda path: path.name.removesuffix(".tar.xz"))
@@ -48,14 +50,15 @@ def old_server(frozen, own_server):
     return own_server
 
 
-def differences(was, now, path=""):
+def differences(was, now, corrected, path=""):
     """Every recorded field must have its value still. New fields are allowed."""
     if isinstance(was, dict) and isinstance(now, dict):
         for name, value in was.items():
-            yield from differences(value, now.get(name, "(no such field)"), f"{path}.{name}")
+            if name not in corrected:
+                yield from differences(value, now.get(name, "(no such field)"), corrected, f"{path}.{name}")
     elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
         for index, pair in enumerate(zip(was, now, strict=True)):
-            yield from differences(*pair, f"{path}[{index}]")
+            yield from differences(*pair, corrected, f"{path}[{index}]")
     elif was != now and not (isinstance(was, float) and now == pytest.approx(was, **TOLERANCE)):
         yield f"{path} was {was!r:.200}, and is {now!r:.200}"
 
@@ -70,8 +73,10 @@ def start(server, answers):
 def assert_same_answers(api, exchanges):
     found = {}
     for exchange in exchanges:
-        if changed := list(differences(exchange["answer"], api.ok(**exchange["request"]))):
-            found[exchange["request"]["url"]] = changed[:3]
+        url = exchange["request"]["url"]
+        corrected = {field for start, fields in CORRECTED.items() if url.startswith(start) for field in fields}
+        if changed := list(differences(exchange["answer"], api.ok(**exchange["request"]), corrected)):
+            found[url] = changed[:3]
     assert not found, json.dumps(found, indent=2)
 
 

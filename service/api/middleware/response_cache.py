@@ -46,7 +46,7 @@ class ResponseCache:
 
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
-        self._cache: Cache[_CachedResponse] = Cache(context.answer_bytes)
+        self._cache: Cache[_CachedResponse] = Cache(context.response_cache_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         revisions = scope.get(REVISIONS)

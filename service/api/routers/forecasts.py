@@ -30,7 +30,7 @@ async def get_forecast(service: Service, name: Name, request: Request) -> Respon
         etag, found = predict.get(service, name, query, lambda etag: etag_matches(request.scope, etag))
         if found is None:
             return Response(status_code=304, headers=etag_headers(etag))
-        response = respond(found, found.outcome.tables(query.levels), query, etag_headers(etag))
+        response = respond(found, found.batch.tables(query.levels), query, etag_headers(etag))
         if query.version is None:
             store(request.scope, etag, response)
         return response
@@ -53,6 +53,6 @@ async def post_forecast(service: Service, name: Name, request: Request) -> Respo
         with validating("body"):  # here, since a large body would stall the event loop
             asked = AdHocRequest.model_validate_json(body)
         found = adhoc.forecast(service, name, query, asked)
-        return respond(found, found.outcome.tables(query.levels), query)
+        return respond(found, found.batch.tables(query.levels), query)
 
     return await in_thread(limiters(request).bulk_forecasts, answer)

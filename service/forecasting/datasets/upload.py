@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 from sqlalchemy import Connection
 
+from tempocast.models.data.categories import recode
 from tempocast.service.batching import blocks
 from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import loaders
@@ -84,7 +85,7 @@ def _compare(connection: Connection, old: DatasetRow | None, upload: Upload, *, 
         values += entry.points
         changes.removed += entry.points + int(np.count_nonzero(~np.isnan(series.covariates)))
         if entry.name in new:
-            before = diff.in_columns(series, old_schema.columns, new_schema.columns)
+            before = np.column_stack([series.y, recode(series.covariates, old_schema.columns, new_schema.columns)])
             after = diff.grid(new[entry.name].window(series.start, series.stop))
             in_both = ~np.isnan(before) & ~np.isnan(after)
             kept = int(np.count_nonzero(in_both))

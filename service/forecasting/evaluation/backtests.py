@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Sequence
 from statistics import median_high
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.series import Floats, Series
+from tempocast.models.data.series import Floats
 from tempocast.models.errors import DivergedError
-from tempocast.models.evaluation import backtest, metrics
-from tempocast.models.evaluation.metrics import ErrorSums
+from tempocast.models.evaluation.backtest import BacktestForecasts, backtest
 from tempocast.models.forecast import DECILES
 from tempocast.models.settings import ModelSettings
 from tempocast.service.batching import BLOCK_CELLS, batches, blocks
@@ -26,12 +24,8 @@ from tempocast.service.forecasting.evaluation.reports import Ranking, SeriesMetr
 from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.jobs.queue import Job, queue
 from tempocast.service.forecasting.schemas import Page, Paging, page
-from tempocast.service.forecasting.sizing import plans
 from tempocast.service.store import backtests, datasets, jobs, models, versions
 from tempocast.service.store.rows import JobRow
-
-if TYPE_CHECKING:
-    from tempocast.models.forecaster import Forecaster
 
 KEPT = 5  # for each model
 USUAL_WINDOWS = 5
@@ -70,16 +64,16 @@ def start(context: Context, name: str, asked: BacktestSpec) -> BacktestJob:
     with context.database.read() as connection:
         model = models.get(connection, name)
         source = versions.find(connection, model, model.serving) or model
-        extent = plans.extent(connection, datasets.get(connection, source.dataset))
+        stats = loaders.stats(connection, datasets.get(connection, source.dataset))
     horizon = source.settings["horizon"]
     step = asked.step or horizon
-    windows = asked.windows or min(max((extent.longest // 3 - horizon) // step + 1, 1), USUAL_WINDOWS)
-    if windows > (most := (extent.longest - 2 * horizon - 1) // step + 1):
+    windows = asked.windows or min(max((stats.longest // 3 - horizon) // step + 1, 1), USUAL_WINDOWS)
+    if windows > (most := (stats.longest - 2 * horizon - 1) // step + 1):
         remedy = f"`windows` can be at most {most} at this `step`" if most > 0 else "Shorten the horizon"
         raise ServiceError(
-            f"Too few of the longest series' {extent.longest} steps would be left to learn from. {remedy}."
+            f"Too few of the longest series' {stats.longest} steps would be left to learn from. {remedy}."
         )
-    if (rows := extent.series * windows * horizon) > context.settings.max_forecast_rows:
+    if (rows := stats.series * windows * horizon) > context.settings.max_forecast_rows:
         raise ServiceError(
             f"The backtest would have {rows} rows. Lower `windows`, or raise TEMPOCAST_MAX_FORECAST_ROWS."
         )
@@ -107,8 +101,8 @@ def listing(context: Context, name: str, paging: Paging) -> Page[Job]:
 def by_series(context: Context, job_id: int, ranking: Ranking) -> Page[SeriesMetrics]:
     with context.database.read() as connection:
         _finished(connection, job_id)
-        _, names, tallies = zip(*backtests.error_sums(connection, job_id), strict=True)
-    return reports.ranked(names, np.frombuffer(b"".join(tallies), "<f8").reshape(len(names), 2, -1), ranking)
+        _, names, sums = zip(*backtests.error_sums(connection, job_id), strict=True)
+    return reports.ranked(names, np.frombuffer(b"".join(sums), "<f8").reshape(len(names), 2, -1), ranking)
 
 
 def forecasts(context: Context, job_id: int, asked: Sequence[str]) -> Generator[pa.Table, None, None]:
@@ -116,8 +110,8 @@ def forecasts(context: Context, job_id: int, asked: Sequence[str]) -> Generator[
         result = _finished(connection, job_id)
         numbers = {row.name: row.number for row in backtests.error_sums(connection, job_id)}
         names = split_ids(asked, numbers) or list(numbers)
-        if strangers := [name for name in names if name not in numbers]:
-            raise NotFoundError(f"Backtest {job_id} has no series {quoted(strangers)}.")
+        if unknown := [name for name in names if name not in numbers]:
+            raise NotFoundError(f"Backtest {job_id} has no series {quoted(unknown)}.")
         shape = len(result.origins), len(result.by_step), 1 + len(COLUMNS)
         windows = (
             Window(name, origin, grid[:, 0], grid[:, 1:])
@@ -156,33 +150,29 @@ def run(context: Context, lease: Lease) -> None:
     with context.database.write() as connection:
         lease.lock(connection)
         backtests.clear(connection, job.id)  # of an earlier attempt
-    tallies, done = [], 0
+    sums, done = [], 0
     for names in blocks(series, lambda name: len(series[name].y) + 30 * len(origins) * settings.horizon):
-        tally, grids = _test(forecaster, [forecaster.adopt(series[name], schema.columns) for name in names], origins)
-        parts = ([each.astype("<f8").tobytes() for each in part] for part in (tally.by_series, grids))
+        aligned = [forecaster.signature.align(series[name], schema.columns) for name in names]
+        test = backtest(forecaster, aligned, origins)
+        grids, block_sums = _grids(test), test.error_sums()
+        parts = ([each.astype("<f8").tobytes() for each in part] for part in (block_sums.by_series, grids))
         with context.database.write() as connection:
             lease.lock(connection)
             backtests.put(connection, job, list(zip(range(done, done + len(names)), names, *parts, strict=True)))
-        tallies.append(tally)
+        sums.append(block_sums)
         done += len(names)
         lease.report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / (len(series) + 1))
     times = {"calendar": schema.calendar, "origins": origins, "cutoffs": schema.calendar.labels(origins)}
-    result = _Stored.model_validate(dict(reports.summary(reports.joined(tallies))) | times)
+    result = _Stored.model_validate(dict(reports.summary(reports.joined(sums))) | times)
     with context.database.write() as connection:
         model = lease.lock(connection)
         jobs.succeed(connection, job, result=result.model_dump_json())
         backtests.prune(connection, model.id, keep=KEPT)
 
 
-def _test(forecaster: "Forecaster", series: Sequence[Series], origins: Sequence[int]) -> tuple[ErrorSums, Floats]:
-    """The tallies, and the actual and `COLUMNS` for each series, origin and step."""
-    blueprint, test = forecaster.blueprint, backtest.backtest(forecaster, series, origins)
-    # The library's own actuals leave out the series that cannot be scaled, which still have a WAPE.
-    actual = np.stack([metrics.actuals(one, origins, blueprint.horizon) for one in series])
-    first_values = [one.start + int(np.argmax(~np.isnan(one.y))) for one in series]
-    actual[np.greater.outer(first_values, origins)] = np.nan
-    if not np.isfinite(test.deciles[~np.isnan(actual)]).all():
+def _grids(test: BacktestForecasts) -> Floats:
+    """The actual and `COLUMNS` for each series, origin and step."""
+    if not np.isfinite(test.deciles[~np.isnan(test.actual)]).all():
         raise DivergedError("Some forecasts of the backtest are not finite. Look for extreme values in the data.")
-    units = np.array([metrics.mase_scale(one, origins[0], blueprint.seasons) for one in series])
-    columns = actual[..., None], test.mean[..., None], test.deciles, test.naive[..., [len(DECILES) // 2]]
-    return metrics.error_sums(actual, units, test.mean, test.deciles, test.naive), np.concatenate(columns, axis=-1)
+    columns = test.actual[..., None], test.mean[..., None], test.deciles, test.naive[..., [len(DECILES) // 2]]
+    return np.concatenate(columns, axis=-1)

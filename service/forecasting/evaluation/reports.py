@@ -1,4 +1,4 @@
-"""What backtests and issued forecasts have in common: a summary, a ranking of series, and forecasts beside actuals."""
+"""Reports on a backtest or a track record: a summary, a ranking of series, and forecasts beside their actuals."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -33,7 +33,7 @@ class SeriesMetrics(Metrics, _Named):
 
 class Summary(BaseModel):
     series: int
-    undefined: dict[str, int] = Field(description="For each measure, the number of series that have none.")
+    undefined: dict[str, int] = Field(description="For each metric, the number of series that have none.")
     overall: Metrics = Field(description="`mase` and `sql` are means over series; the others pool all values.")
     by_step: list[StepMetrics]
 
@@ -61,29 +61,29 @@ def joined(blocks: Sequence[ErrorSums]) -> ErrorSums:
     return ErrorSums(np.concatenate([by_step[:0], *(block.by_series for block in blocks)]), by_step)
 
 
-def summary(tallies: ErrorSums) -> Summary:
-    by_series, (overall,) = metrics.columns(tallies.by_series), metrics.rows(tallies.by_series.sum(axis=0)[None])
-    steps = enumerate(metrics.rows(tallies.by_step), 1)
+def summary(sums: ErrorSums) -> Summary:
+    by_series = metrics.columns(sums.by_series)
+    steps = enumerate(metrics.rows(sums.by_step), 1)
     return Summary(
-        series=len(tallies.by_series),
+        series=len(sums.by_series),
         undefined={name: int(np.isnan(by_series[name]).sum()) for name in metrics.NAMES},
-        overall=Metrics.model_validate(overall),
+        overall=metrics.overall(sums),
         by_step=[StepMetrics.model_validate(row | {"step": step}) for step, row in steps],
     )
 
 
-def ranked(names: Sequence[str], tallies: Floats, ranking: Ranking) -> Page[SeriesMetrics]:
+def ranked(names: Sequence[str], sums: Floats, ranking: Ranking) -> Page[SeriesMetrics]:
     search = ranking.search.casefold()
     found = [index for index, name in enumerate(names) if search in name.casefold()]
     if ranking.sort == "unique_id":
         found.sort(key=names.__getitem__)
     else:
-        measure = metrics.columns(tallies[found])[ranking.sort]
+        measure = metrics.columns(sums[found])[ranking.sort]
         badness = -measure if ranking.sort == "coverage" else np.abs(measure)
         order = np.argsort(-badness if ranking.order == "worst" else badness, kind="stable")
         found = [found[place] for place in order.tolist()]
     shown = found[ranking.offset : ranking.offset + ranking.limit]
-    rows = zip(shown, metrics.rows(tallies[shown]), strict=True)
+    rows = zip(shown, metrics.rows(sums[shown]), strict=True)
     items = [SeriesMetrics.model_validate(row | {"unique_id": names[index]}) for index, row in rows]
     return Page(items=items, total=len(found), limit=ranking.limit, offset=ranking.offset)
 

@@ -1,4 +1,4 @@
-"""Issued forecasts beside what happened. They are scored when asked for, so a corrected actual counts at once."""
+"""The track record: issued forecasts beside their actuals, scored on request so that a correction counts at once."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
@@ -11,20 +11,19 @@ from sqlalchemy import Connection
 
 from tempocast.models.data.series import Floats, Series
 from tempocast.models.evaluation import metrics
+from tempocast.models.evaluation.baseline import mase_scale, naive_period
 from tempocast.models.evaluation.metrics import ErrorSums
 from tempocast.models.forecast import Forecast
-from tempocast.models.transform import covariates
 from tempocast.service.batching import batches
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.datasets import diff
 from tempocast.service.forecasting.datasets.crud import no_such_series, pick
 from tempocast.service.forecasting.evaluation import reports
 from tempocast.service.forecasting.evaluation.reports import Ranking, SeriesMetrics, Summary, Window
+from tempocast.service.forecasting.forecast_writer import from_stored
 from tempocast.service.forecasting.schemas import Ids, Page
 from tempocast.service.forecasting.serving import predict
-from tempocast.service.forecasting.serving.predict import ForecastQuery
-from tempocast.service.forecasting.serving.results import QuantileQuery, from_stored
+from tempocast.service.forecasting.serving.results import QuantileQuery
 from tempocast.service.forecasting.time_range import TimeRange
 from tempocast.service.store import forecast_log
 
@@ -68,11 +67,16 @@ class _LogReader:
     """One snapshot of what a model has issued on the dataset that it now serves from."""
 
     def __init__(self, context: Context, connection: Connection, name: str, number: int | None) -> None:
-        stream = predict.open_predictor(context, connection, name, ForecastQuery())
-        self._connection, self._version, self._dataset = connection, stream.version, stream.dataset
-        self.blueprint = predict.usable_blueprint(context, connection, name, stream)
-        self._scope = forecast_log.scope(stream.version, self.blueprint.calendar.key, number)
-        self.stamp = stream.version.id, stream.dataset.revision, number, forecast_log.stamp(connection, self._scope)
+        predictor = predict.open_predictor(context, connection, name, None)
+        self._connection, self._version, self._dataset = connection, predictor.version, predictor.dataset
+        self.signature = predictor.signature
+        self._scope = forecast_log.scope(predictor.version, self.signature.calendar.key, number)
+        self.stamp = (
+            predictor.version.id,
+            predictor.dataset.revision,
+            number,
+            forecast_log.stamp(connection, self._scope),
+        )
 
     def blocks(self, asked: Sequence[str] = ()) -> Iterator[list[_SeriesLog]]:
         (entries, unknown), schema = pick(self._connection, self._dataset, asked), loaders.schema(self._dataset)
@@ -87,7 +91,7 @@ class _LogReader:
                 values = np.full((len(grids), *max(grid.shape for grid in grids)), np.nan)
                 for padded, grid in zip(values, grids, strict=True):
                     padded[: len(grid)] = grid
-                series = covariates.align(diff.finished(rows, schema), schema.columns, self.blueprint)
+                series = self.signature.align(loaders.without_partial_period(rows, schema), schema.columns)
                 block.append(_SeriesLog(entry.name, series, list(origins), list(versions), Forecast(values)))
             yield block
 
@@ -100,28 +104,28 @@ def summary(context: Context, name: str, number: int | None) -> Summary:
 
 
 def by_series(context: Context, name: str, number: int | None, ranking: Ranking) -> Page[SeriesMetrics]:
-    names, tallies = _scored(context, name, number)
-    return reports.ranked(names, tallies.by_series, ranking)
+    names, sums = _scored(context, name, number)
+    return reports.ranked(names, sums.by_series, ranking)
 
 
 def _scored(context: Context, name: str, number: int | None) -> tuple[list[str], ErrorSums]:
     with context.database.read() as connection:
-        ledger = _LogReader(context, connection, name, number)
-        if found := context.tallies.get(ledger.stamp):
+        log = _LogReader(context, connection, name, number)
+        if found := context.error_sums.get(log.stamp):
             return found
-        names, tallies = [], []
-        for block in ledger.blocks():
+        names, sums, period = [], [], naive_period(log.signature.calendar)
+        for block in log.blocks():
             by_shape = defaultdict(list)
             for record in block:
                 by_shape[record.forecast.values.shape].append(record)
             for alike in by_shape.values():
                 forecast = Forecast(np.stack([record.forecast.values for record in alike]))
-                units = np.array([metrics.mase_scale(r.series, r.origins[0], ledger.blueprint.seasons) for r in alike])
+                scales = np.array([mase_scale(r.series.until(r.origins[0]).y, period) for r in alike])
                 actual = np.stack([record.actual for record in alike])
-                tallies.append(metrics.error_sums(actual, units, forecast.mean, forecast.quantiles()))
+                sums.append(metrics.error_sums(actual, scales, forecast.mean, forecast.quantiles()))
                 names += [record.name for record in alike]
-    whole = reports.joined(tallies)
-    context.tallies.put(ledger.stamp, (names, whole), 2 * whole.by_series.nbytes + whole.by_step.nbytes)
+    whole = reports.joined(sums)
+    context.error_sums.put(log.stamp, (names, whole), 2 * whole.by_series.nbytes + whole.by_step.nbytes)
     return names, whole
 
 
@@ -137,10 +141,10 @@ def as_issued(context: Context, name: str, query: IssuedQuery) -> Generator[pa.T
                 yield Window(record.name, origin, actual[steps], values[steps], steps.start)
 
     with context.database.read() as connection:
-        ledger = _LogReader(context, connection, name, query.version)
-        wanted = query.positions(ledger.blueprint.calendar)
-        found = (window for record in ledger.records(query.series) for window in windows(record))
-        yield from reports.tables(ledger.blueprint.calendar, ["version", "mean", *map(str, query.levels)], found)
+        log = _LogReader(context, connection, name, query.version)
+        wanted = query.positions(log.signature.calendar)
+        found = (window for record in log.records(query.series) for window in windows(record))
+        yield from reports.tables(log.signature.calendar, ["version", "mean", *map(str, query.levels)], found)
 
 
 def anomalies(context: Context, name: str, query: AnomalyQuery) -> Generator[pa.Table, None, None]:
@@ -159,7 +163,7 @@ def anomalies(context: Context, name: str, query: AnomalyQuery) -> Generator[pa.
             yield Window(record.name, record.origins[row], actual[row, step, None], values, step)
 
     with context.database.read() as connection:
-        ledger = _LogReader(context, connection, name, query.version)
-        wanted = query.positions(ledger.blueprint.calendar)
-        found = (window for record in ledger.records(query.series) for window in windows(record))
-        yield from reports.tables(ledger.blueprint.calendar, ["version", "mean", "lower", "upper"], found)
+        log = _LogReader(context, connection, name, query.version)
+        wanted = query.positions(log.signature.calendar)
+        found = (window for record in log.records(query.series) for window in windows(record))
+        yield from reports.tables(log.signature.calendar, ["version", "mean", "lower", "upper"], found)

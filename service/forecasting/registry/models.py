@@ -7,8 +7,6 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection
 
-from tempocast.models.artifact.card import Scores
-from tempocast.models.config import ModelConfig
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import ModelSettings
 from tempocast.models.sizing import defaults, memory
@@ -17,11 +15,11 @@ from tempocast.service.errors import ConflictError, ServiceError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.queue import Job
+from tempocast.service.forecasting.registry.card_schemas import HeldOutScores
 from tempocast.service.forecasting.registry.schedules import Schedule, queue
 from tempocast.service.forecasting.registry.schedules import view as schedule_view
 from tempocast.service.forecasting.registry.versions import BEATS_BASELINE, beats_baseline, is_pinned
 from tempocast.service.forecasting.schemas import Page, Paging, page
-from tempocast.service.forecasting.sizing import plans
 from tempocast.service.ingest.schema import DatasetSchema
 from tempocast.service.store import datasets, jobs, models, schedules, versions
 from tempocast.service.store.rows import DatasetRow, ModelRow
@@ -32,7 +30,7 @@ class Model(ModelSettings):
     dataset: str
     version: int | None = Field(description="The version that serves; null until a training has succeeded.")
     pinned: bool = Field(description="If so, new versions are stored and do not serve.")
-    scores: Scores | None
+    scores: HeldOutScores | None
     beats_baseline: bool | None = Field(description=BEATS_BASELINE)
     notes: list[str]
     memory: Memory | None = Field(description="Of the serving version, or as planned until there is one.")
@@ -47,7 +45,7 @@ def put(context: Context, name: str, dataset_name: str, settings: ModelSettings)
         raise ServiceError(f"horizon is limited to {limit}. TEMPOCAST_LIMITS__MAX_HORIZON raises the limit.")
     with context.database.write() as connection:
         dataset = datasets.get(connection, dataset_name, lock=True)
-        _plan(connection, dataset, settings)
+        _planned_memory(connection, dataset, settings)
         definition: dict[str, Any] = {"dataset_id": dataset.id, "settings": settings.model_dump(mode="json")}
         if model := models.find(connection, name, lock=True):
             models.change(connection, model.id, **definition)
@@ -82,25 +80,11 @@ def delete(context: Context, name: str) -> None:
         models.remove(connection, model.id)
 
 
-def mismatch(blueprint: ModelConfig, schema: DatasetSchema) -> str | None:
-    """Why a trained version cannot forecast from such rows, if it cannot."""
-    if blueprint.calendar != schema.calendar:
-        was, now = (f"{each.freq} in {each.timezone or 'no zone'}" for each in (blueprint.calendar, schema.calendar))
-        return f"it was trained on another calendar ({was}, and the rows are {now})"
-    is_number = {column.name: column.categories is None for column in schema.columns}
-    for column in blueprint.columns:
-        if column.name in blueprint.known and column.name not in is_number:
-            return f"it needs the column {column.name!r}"
-        if is_number.get(column.name, column.categories is None) != (column.categories is None):
-            return f"it needs {'numbers' if column.categories is None else 'categories'} in {column.name!r}"
-    return None
-
-
 def check_replacement(context: Context, connection: Connection, dataset: DatasetRow, schema: DatasetSchema) -> None:
     for model in models.using(connection, dataset.id):
         version, reason = versions.find(connection, model, model.serving), None
         if version and version.dataset_id == dataset.id:
-            reason = mismatch(loaders.card(context, connection, version).blueprint, schema)
+            reason = loaders.card(context, connection, version).signature.mismatch(schema.calendar, schema.columns)
         absent = set(model.settings["known"]) - {column.name for column in schema.columns}
         if model.dataset_id == dataset.id and absent:
             reason = f"it needs the column {min(absent)!r}"
@@ -112,29 +96,26 @@ def check_replacement(context: Context, connection: Connection, dataset: Dataset
             )
 
 
-def _plan(connection: Connection, dataset: DatasetRow, settings: ModelSettings) -> ModelConfig:
+def _planned_memory(connection: Connection, dataset: DatasetRow, settings: ModelSettings) -> Memory:
+    """Refuses settings that the dataset cannot be trained with."""
     schema = loaders.schema(dataset)
-    return defaults.plan(settings, schema.calendar, schema.columns, plans.extent(connection, dataset))
+    config = defaults.plan(settings, schema.calendar, schema.columns, loaders.stats(connection, dataset))
+    return memory.report(config, dataset.series)
 
 
 def describe(context: Context, connection: Connection, model: ModelRow) -> Model:
     version = versions.find(connection, model, model.serving)
     dataset = datasets.get(connection, (version or model).dataset)
     card = loaders.card(context, connection, version) if version else None
-    blueprint = card.blueprint if card else None
-    if blueprint is None:
+    report = card.memory(dataset.series) if card else None
+    if report is None:
         with suppress(ModelError):  # the dataset has changed since; the job says how
-            blueprint = _plan(connection, dataset, ModelSettings.model_validate(model.settings))
+            report = _planned_memory(connection, dataset, ModelSettings.model_validate(model.settings))
     schedule = schedules.find(connection, model.id)
-    notes = list(card.notes) if card else []
-    if (
-        is_pinned(model)
-        and model.pending_version != model.serving
-        and versions.find(connection, model, model.pending_version)
-    ):
-        notes.append(
-            f"Version {model.serving} is pinned. Without the pin, version {model.pending_version} would serve."
-        )
+    notes = [note.text for note in card.notes] if card else []
+    pending = versions.find(connection, model, model.pending_version) if is_pinned(model) else None
+    if pending and not pending.serving:
+        notes.append(f"Version {model.serving} is pinned. Without the pin, version {pending.number} would serve.")
     return Model(
         **model.settings,
         name=model.name,
@@ -144,7 +125,7 @@ def describe(context: Context, connection: Connection, model: ModelRow) -> Model
         scores=card.scores if card else None,
         beats_baseline=beats_baseline(card) if card else None,
         notes=notes,
-        memory=memory.report(blueprint, dataset.series) if blueprint else None,
+        memory=report,
         job=jobs.latest(connection, model.id),
         schedule=schedule_view(connection, schedule) if schedule else None,
         created_at=model.created_at,

@@ -5,12 +5,13 @@ A change is one commit and a read is one snapshot, so no answer fails or mixes v
 
 from sqlalchemy import Connection
 
-from tempocast.models.artifact.card import GateResult
+from tempocast.models.card import GateResult
 from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.leases import Lease
-from tempocast.service.forecasting.registry.models import Model, describe, mismatch
+from tempocast.service.forecasting.registry.card_schemas import Verdict
+from tempocast.service.forecasting.registry.models import Model, describe
 from tempocast.service.forecasting.registry.schedules import fingerprint
 from tempocast.service.forecasting.registry.versions import is_pinned, to_serve
 from tempocast.service.store import datasets, forecast_cache, jobs, models, runs, versions
@@ -74,8 +75,9 @@ def roll_back(context: Context, name: str, number: int | None) -> Model:
 
 
 def _usable(context: Context, connection: Connection, version: VersionRow) -> VersionRow:
-    schema = loaders.schema(datasets.get(connection, version.dataset))
-    if reason := mismatch(loaders.card(context, connection, version).blueprint, schema):
+    if reason := loaders.mismatch(
+        loaders.card(context, connection, version), datasets.get(connection, version.dataset)
+    ):
         raise ConflictError(f"Version {version.number} cannot use dataset {version.dataset!r} as it is now: {reason}.")
     return version
 
@@ -110,6 +112,6 @@ def _record_outcome(
         last_fingerprint=fingerprint(dataset, job.arguments["settings"]),
         values_at_training=values_at_training,
     )
-    verdict_json = verdict.model_dump(mode="json") if verdict else None
+    verdict_json = Verdict.of(verdict).model_dump(mode="json") if verdict else None
     runs.decide(connection, job, outcome=outcome, reason=reason, version=version, verdict=verdict_json)
     jobs.succeed(connection, job, version=version)

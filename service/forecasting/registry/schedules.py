@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection
 
-from tempocast.models.artifact.card import GateResult
 from tempocast.service.errors import BusyError, NotFoundError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.queue import Job, queue_training
+from tempocast.service.forecasting.registry.card_schemas import Verdict
 from tempocast.service.forecasting.registry.cron import ScheduleSpec, next_run
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.store import datasets, models, runs, schedules
@@ -23,7 +23,7 @@ class Run(View):
     reason: str | None
     job: int | None
     version: int | None = Field(description="The version that it made.")
-    verdict: GateResult | None = Field(description="The comparison with the version that was serving.")
+    verdict: Verdict | None = Field(description="The comparison with the version that was serving.")
     created_at: datetime
 
 

@@ -1,15 +1,17 @@
+"""A model's trained versions: describing, listing and deleting them."""
+
 from datetime import datetime
 
 from pydantic import Field
 from sqlalchemy import Connection
 
-from tempocast.models.artifact.card import ModelCard
+from tempocast.models.card import ModelCard
 from tempocast.models.settings import ModelSettings
-from tempocast.models.sizing import memory
 from tempocast.models.sizing.memory import Memory
 from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.registry.card_schemas import CardSummary, summarise
 from tempocast.service.forecasting.schemas import Page, Paging, page
 from tempocast.service.store import datasets, jobs, models, versions
 from tempocast.service.store.rows import ModelRow, VersionRow
@@ -17,7 +19,7 @@ from tempocast.service.store.rows import ModelRow, VersionRow
 BEATS_BASELINE = "Whether its SQL on held-out rows was below seasonal naive's; null if too few rows could be held out."
 
 
-class Version(ModelCard):
+class Version(CardSummary):
     version: int
     serving: bool
     pinned: bool
@@ -74,13 +76,13 @@ def to_serve(connection: Connection, model: ModelRow, number: int | None) -> Ver
 def _view(context: Context, connection: Connection, version: VersionRow) -> Version:
     card = loaders.card(context, connection, version)
     return Version(
-        **dict(card),
+        **dict(summarise(card)),
         version=version.number,
         serving=bool(version.serving),
         pinned=bool(version.pinned),
         beats_baseline=beats_baseline(card),
         dataset=version.dataset,
         settings=version.settings,
-        memory=memory.report(card.blueprint, datasets.get(connection, version.dataset).series),
+        memory=card.memory(datasets.get(connection, version.dataset).series),
         created_at=version.created_at,
     )

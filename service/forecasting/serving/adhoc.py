@@ -1,30 +1,22 @@
-"""Forecasts from rows that come with the request. Nothing is stored."""
+"""Ad hoc forecasts, from rows that come with the request. Nothing is stored."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
-from tempocast.models.data.series import Series
-from tempocast.models.sizing import memory
-from tempocast.service.batching import blocks
-from tempocast.service.errors import NotFoundError, ServiceError, quoted
-from tempocast.service.forecasting import loaders
+from tempocast.models.data.series import Floats, Series
+from tempocast.service.batching import batches
+from tempocast.service.errors import NotFoundError, quoted
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.datasets import diff
 from tempocast.service.forecasting.datasets.crud import split_ids
-from tempocast.service.forecasting.serving import predict
+from tempocast.service.forecasting.serving import predict, request_rows
 from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult
 from tempocast.service.forecasting.serving.predictor import Predictor
+from tempocast.service.forecasting.serving.request_rows import Rows
 from tempocast.service.forecasting.serving.results import ForecastBatch, latest, replay
-from tempocast.service.ingest.options import ReadOptions
-from tempocast.service.ingest.pipeline import read_json
 from tempocast.service.store import catalog
 from tempocast.service.store.chunks import Span
-
-Rows = list[Any] | dict[str, Any]
 
 
 class AdHocRequest(BaseModel):
@@ -36,83 +28,54 @@ class AdHocRequest(BaseModel):
     future: Rows | None = Field(None, description="Values of known columns, which come before the stored ones.")
 
 
-def forecast(context: Context, name: str, selection: ForecastQuery, scenario: AdHocRequest) -> ForecastResult:
+def forecast(context: Context, name: str, query: ForecastQuery, request: AdHocRequest) -> ForecastResult:
     with context.database.read() as connection:
-        stream = predict.open_predictor(context, connection, name, selection)
-        blueprint = predict.usable_blueprint(context, connection, name, stream)
-        futures = read_future(context, name, stream, scenario.future) if scenario.future else {}
-        if scenario.history is None:
-            check_stored(connection, stream, list(futures))
-            answer = predict.gather(context, connection, predict.resolve(context, connection, name, selection), futures)
-            answer.outcome.require_any()
-            return answer
-        histories, lasts = _read(context, stream, "history", scenario.history)
-        _check_ids(futures, histories, "`history`")
-        outcome = _from_histories(context, connection, stream, selection, histories, lasts, futures)
-        return ForecastResult(name, stream.version.number, memory.report(blueprint, len(histories)), outcome)
+        predictor = predict.open_predictor(context, connection, name, query.version)
+        given = request_rows.read_future(context, predictor, request.future)
+        if request.history is None:
+            request_rows.check_stored_ids(connection, predictor, list(given))
+            resolved = predict.resolve(context, connection, predictor, query, given)
+            request_rows.check_stored_future(predictor, given, resolved.requests)
+            result = predict.gather(context, connection, resolved, given)
+        else:
+            result = _from_history(context, connection, predictor, query, request.history, given)
+    result.batch.require_any()
+    return result
 
 
-def read_future(context: Context, name: str, stream: Predictor, rows: Rows) -> dict[str, Series]:
-    if not stream.forecaster.blueprint.known:
-        raise ServiceError(f"Model {name!r} has no known columns, so `future` would change nothing. Set `known`.")
-    return _read(context, stream, "future", rows)[0]
-
-
-def check_stored(connection: Connection, stream: Predictor, names: Sequence[str]) -> None:
-    _check_ids(names, catalog.named(connection, stream.dataset.generation_id, names), "the dataset")
-
-
-def _read(
-    context: Context, stream: Predictor, part: str, rows: Rows
-) -> tuple[dict[str, Series], dict[str, int | None]]:
-    """The series as the model takes them, and their last values' positions, which `exclude` does not move."""
-    # These rows stand alone, so they say nothing of where the dataset's rows end.
-    schema = loaders.schema(stream.dataset).model_copy(update={"covered": None, "unfinished": None})
-    try:
-        upload = read_json(rows, ReadOptions(), context.settings.limits, schema)
-    except ServiceError as error:
-        raise ServiceError(f"In `{part}`: {error}", **error.facts) from error
-    given = {name: diff.finished(series, upload.schema) for name, series, _ in upload}
-    adopted = {name: stream.forecaster.adopt(series, upload.schema.columns) for name, series in given.items()}
-    return adopted, {name: series.origin for name, series in given.items()}
-
-
-def _check_ids(names: Iterable[str], known: Collection[str], source: str) -> None:
-    if strangers := [name for name in names if name not in known]:
-        raise ServiceError(f"The request changes the future of {quoted(strangers)}, but {source} has no such series.")
-
-
-def _from_histories(
+def _from_history(
     context: Context,
     connection: Connection,
-    stream: Predictor,
-    selection: ForecastQuery,
-    histories: Mapping[str, Series],
-    lasts: Mapping[str, int | None],
-    futures: Mapping[str, Series],
-) -> ForecastBatch:
-    outcome = ForecastBatch(stream.forecaster.blueprint)
-    horizon, known = outcome.blueprint.horizon, len(outcome.blueprint.known)
-    names = split_ids(selection.series, histories) or list(histories)
-    if strangers := [name for name in names if name not in histories]:
-        raise NotFoundError(f"?series= names {quoted(strangers)}, which `history` does not have.")
-    predict.check_rows(context, outcome.blueprint, len(names))
-    common = latest(lasts) if selection.origin == "common" else None
-    origins = outcome.origins({name: lasts[name] for name in names}, common)
-    namesakes = catalog.named(connection, stream.dataset.generation_id, list(origins)) if known else {}
+    predictor: Predictor,
+    query: ForecastQuery,
+    rows: Rows,
+    given: Mapping[str, Series],
+) -> ForecastResult:
+    histories, signature = request_rows.read(context, predictor, "history", rows), predictor.signature
+    request_rows.check_ids(given, histories, "`history`")
+    names = split_ids(query.series, histories) or list(histories)
+    if unknown := [name for name in names if name not in histories]:
+        raise NotFoundError(f"?series= names {quoted(unknown)}, which `history` does not have.")
+    predict.check_rows(context, signature, len(names))
+    batch, lasts = ForecastBatch(signature), {name: last for name, (_, last) in histories.items()}
+    origins = batch.origins({name: lasts[name] for name in names}, latest(lasts) if query.origin == "common" else None)
+    stored = _stored_futures(connection, predictor, origins) if signature.known else {}
 
-    def extended(name: str) -> tuple[str, Series, int]:
-        series, origin = histories[name], origins[name]
-        ahead = origin + 1, origin + 1 + horizon
-        # In rising order of precedence.
-        layers = stream.rows([Span(namesakes[name].number, *ahead)]) if name in namesakes else []
-        layers += [series, futures[name]] if name in futures else [series]
-        grid = diff.grid(series.window(series.start, ahead[1]))
-        for values in (stream.forecaster.future(layer, origin) for layer in layers):
-            np.copyto(grid[-horizon:, 1 : 1 + known], values, where=~np.isnan(values))
-        return name, diff.from_grid(series.start, grid), origin
+    def future(name: str, override: Series | None = None) -> Floats:
+        return signature.future(histories[name][0], origins[name], override, stored.get(name))
 
-    for block in blocks(map(extended, origins), lambda subject: len(subject[1].y)):
-        replay(stream.forecaster, outcome, block, stream.defaults)
-    outcome.require_any()
-    return outcome
+    bases = ((name, origins[name], future(name)) for name in origins if name in given)
+    request_rows.check_future(signature, given, bases)
+    cases = ((name, histories[name][0], origin, future(name, given.get(name))) for name, origin in origins.items())
+    replay(predictor.forecaster, batch, cases)
+    return ForecastResult(predictor.model, predictor.version.number, predictor.card.memory(len(histories)), batch)
+
+
+def _stored_futures(connection: Connection, predictor: Predictor, origins: Mapping[str, int]) -> dict[str, Series]:
+    """The rows that the dataset has over these horizons, for series of the same ids."""
+    entries = list(catalog.named(connection, predictor.dataset.generation_id, list(origins)).values())
+    horizon, found = predictor.signature.horizon, dict[str, Series]()
+    for some in batches(entries):
+        spans = [Span(entry.number, origins[entry.name] + 1, origins[entry.name] + 1 + horizon) for entry in some]
+        found |= {entry.name: rows for entry, rows in zip(some, predictor.rows(spans), strict=True)}
+    return found

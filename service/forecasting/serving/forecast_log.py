@@ -1,15 +1,14 @@
-"""Keeping the forecasts that nobody has fetched, and keeping all of them within their limits."""
+"""Keeping the forecast log complete, with the forecasts that nobody has fetched, and within its limits."""
 
 from itertools import accumulate
 
 from tempocast.service.batching import batches
 from tempocast.service.errors import ConflictError
-from tempocast.service.forecasting import forecast_writer
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.serving import predict
+from tempocast.service.forecasting.serving import freshness
 from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
 from tempocast.service.forecasting.serving.results import ForecastBatch
-from tempocast.service.store import catalog, datasets, forecast_log, models, versions
+from tempocast.service.store import forecast_log, models, versions
 from tempocast.service.store.rows import LogBacklogRow
 
 PRUNED_BYTES = 2**25  # in one transaction
@@ -22,7 +21,7 @@ def catch_up(context: Context) -> None:
     for behind in backlog:
         if context.stopping.is_set():
             return
-        # The mark moves first, so that one worker does the work, and a crash in it is not repeated without end.
+        # The watermark moves first, so that one worker does the work, and a crash in it is not repeated without end.
         with context.database.write() as connection:
             due = models.find(connection, behind.model, lock=True) and forecast_log.advance_watermark(
                 connection, behind.model
@@ -37,20 +36,18 @@ def _issue(context: Context, due: LogBacklogRow) -> None:
         version = model and versions.find(connection, model, due.number)
         if not version or version.id != due.version_id:
             return
-        stream = Predictor(context, connection, version, datasets.get(connection, version.dataset))
         try:
-            blueprint = predict.usable_blueprint(context, connection, due.model, stream)
+            predictor = Predictor(context, connection, due.model, version)
         except ConflictError:
             return
-        since = due.watermark or version.dataset_revision  # the training has kept its own
-        changed = catalog.changed(connection, stream.dataset.generation_id, since=since)
+        since = due.watermark or version.dataset_revision  # the training has logged its own
+        signature, changed = predictor.signature, freshness.changed_since(connection, predictor.dataset, since)
         requests = [SeriesRequest(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
-        for some in batches(requests[: context.settings.max_forecast_rows // blueprint.horizon]):
+        for some in batches(requests[: context.settings.max_forecast_rows // signature.horizon]):
             had = forecast_log.logged_origins(connection, version, [(each.entry.name, each.origin) for each in some])
-            outcome = ForecastBatch(blueprint)
-            stream.forecast(outcome, [each for each in some if (each.entry.name, each.origin) not in had], {})
-            served = [each.entry for each in some if each.entry.name in outcome.served]
-            forecast_writer.store(context, version.id, stream.dataset.generation_id, served, outcome)
+            batch = ForecastBatch(signature)
+            predictor.forecast(batch, [each for each in some if (each.entry.name, each.origin) not in had], {})
+            context.forecast_writer.write(predictor.source, batch.to_write(each.entry for each in some))
             if context.stopping.is_set():
                 return
 

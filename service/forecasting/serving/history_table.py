@@ -32,19 +32,20 @@ class HistoryQuery(TimeRange, ForecastQuery):
 
 
 def table(
-    context: Context, name: str, panel: HistoryQuery, tell: Callable[[ForecastResult], None]
+    context: Context, name: str, query: HistoryQuery, tell: Callable[[ForecastResult], None]
 ) -> Generator[pa.Table, None, None]:
     """At least one block, all from one snapshot. `tell` is called before the first."""
     with context.database.read() as connection:
-        chosen = predict.resolve(context, connection, name, panel)
-        answer = predict.gather(context, connection, chosen, {})
-        tell(answer)
-        ids = id_columns.columns(connection, chosen.stream.dataset, chosen.entries)
+        predictor = predict.open_predictor(context, connection, name, query.version)
+        resolved = predict.resolve(context, connection, predictor, query)
+        result = predict.gather(context, connection, resolved, {})
+        tell(result)
+        ids = id_columns.columns(connection, resolved.predictor.dataset, resolved.entries)
         sources = {column: pa.array(values, pa.string()) for column, values in ids.items()}
-        places = {entry.name: place for place, entry in enumerate(chosen.entries)}
-        columns = [Column(column) for column in ("mean", *map(str, panel.levels))]
-        rows = _rows(connection, chosen, answer.outcome, panel)
-        for block in export.observations(answer.outcome.blueprint.calendar, columns, rows):
+        places = {entry.name: place for place, entry in enumerate(resolved.entries)}
+        columns = [Column(column) for column in ("mean", *map(str, query.levels))]
+        rows = _rows(connection, resolved, result.batch, query)
+        for block in export.observations(result.batch.signature.calendar, columns, rows):
             if sources:
                 names = block[ID].combine_chunks().dictionary_encode()
                 which = pa.array([places[each] for each in names.dictionary.to_pylist()], pa.int64()).take(
@@ -58,24 +59,24 @@ def table(
 
 
 def _rows(
-    connection: Connection, chosen: ResolvedQuery, outcome: ForecastBatch, panel: HistoryQuery
+    connection: Connection, resolved: ResolvedQuery, batch: ForecastBatch, query: HistoryQuery
 ) -> Iterator[tuple[str, Series]]:
     """Each series' past, then its forecast, whose mean and quantiles travel as covariates."""
-    wanted, levels, dataset = panel.positions(outcome.blueprint.calendar), panel.levels, chosen.stream.dataset
+    wanted, levels, dataset = query.positions(batch.signature.calendar), query.levels, resolved.predictor.dataset
 
     def past(entry: SeriesEntry) -> Span:
         start = max(entry.start, wanted.start)
-        stop = min(entry.origin + 1, wanted.stop) if panel.history and entry.origin is not None else start
-        start = max(start, stop - panel.past) if panel.past else start
+        stop = min(entry.origin + 1, wanted.stop) if query.history and entry.origin is not None else start
+        start = max(start, stop - query.past) if query.past else start
         return Span(entry.number, start, max(start, stop))
 
-    width, blank = 1 + len(loaders.schema(dataset).columns), np.full(outcome.blueprint.horizon, np.nan)
-    spans = ((entry.name, past(entry)) for entry in chosen.entries)
+    width, blank = 1 + len(loaders.schema(dataset).columns), np.full(batch.signature.horizon, np.nan)
+    spans = ((entry.name, past(entry)) for entry in resolved.entries)
     for block in blocks(spans, lambda item: (item[1].stop - item[1].start) * width):
         histories = loaders.rows(connection, dataset, [span for _, span in block])
         for (name, _), history in zip(block, histories, strict=True):
             yield name, replace(history, covariates=np.broadcast_to(np.nan, (len(history.y), 1 + len(levels))))
-            if name in outcome.served:
-                origin, forecast = outcome.served[name][0], Forecast(outcome.served[name][1])
+            if name in batch.served:
+                origin, forecast = batch.served[name][0], Forecast(batch.served[name][1])
                 ahead = Series(origin + 1, blank, np.column_stack([forecast.mean, forecast.quantiles(levels)]))
                 yield name, ahead.window(max(ahead.start, wanted.start), min(ahead.stop, wanted.stop))

@@ -1,28 +1,26 @@
-"""Forecasting stored series from their cached states.
-
-A cached state is keyed by the series' `corrected` stamp. While that stands, no row up to the series' origin has
-changed, so the state needs only the rows that came after it. After a correction the key is new, and the series replays.
-"""
+"""Forecasting stored series incrementally: a cached state takes in only the rows that have come since."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
 from tempocast.models.data.series import Floats, Series
+from tempocast.models.forecaster import Forecaster
+from tempocast.models.signature import LAST
 from tempocast.service.batching import batches, blocks
+from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.serving import future_defaults
+from tempocast.service.forecasting.forecast_writer import ForecastSource
+from tempocast.service.forecasting.serving.freshness import last_writes
 from tempocast.service.forecasting.serving.results import ForecastBatch
+from tempocast.service.store import datasets
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.chunks import Span
-from tempocast.service.store.rows import DatasetRow, VersionRow
-
-if TYPE_CHECKING:
-    from tempocast.models.forecaster import Forecaster
+from tempocast.service.store.rows import VersionRow
 
 
 class SeriesRequest(NamedTuple):
@@ -39,79 +37,79 @@ class _Task(NamedTuple):
 
 
 class Predictor:
-    """One version over one snapshot of its dataset."""
+    """One version over one snapshot of its dataset. It refuses a dataset that the version cannot use."""
 
-    def __init__(self, context: Context, connection: Connection, version: VersionRow, dataset: DatasetRow) -> None:
-        self._context, self._connection, self.version, self.dataset = context, connection, version, dataset
-        self._columns = loaders.schema(dataset).columns
-        self.defaults: future_defaults.Defaults = version.settings["defaults"]
+    def __init__(self, context: Context, connection: Connection, model: str, version: VersionRow) -> None:
+        self._context, self._connection, self.model, self.version = context, connection, model, version
+        self.dataset, self.card = datasets.get(connection, version.dataset), loaders.card(context, connection, version)
+        self.signature, self.columns = self.card.signature, loaders.schema(self.dataset).columns
+        self.source = ForecastSource(version.id, self.dataset.generation_id, self.signature.calendar)
+        if reason := loaders.mismatch(self.card, self.dataset):
+            raise ConflictError(
+                f"Version {version.number} cannot use dataset {version.dataset!r} as it is now: {reason}. "
+                f"POST /v1/models/{model}/train trains one that can."
+            )
 
     @cached_property
-    def forecaster(self) -> "Forecaster":
+    def forecaster(self) -> Forecaster:
         return loaders.forecaster(self._context, self._connection, self.version)
 
     def rows(self, spans: list[Span]) -> list[Series]:
-        return [
-            self.forecaster.adopt(one, self._columns) for one in loaders.rows(self._connection, self.dataset, spans)
-        ]
+        """Aligned with the model's columns."""
+        return [self.signature.align(one, self.columns) for one in loaders.rows(self._connection, self.dataset, spans)]
 
-    def forecast(
-        self, outcome: ForecastBatch, requests: Sequence[SeriesRequest], futures: Mapping[str, Series]
-    ) -> None:
-        """`futures` holds values of known columns, by id, that come before the stored ones."""
+    def forecast(self, batch: ForecastBatch, requests: Sequence[SeriesRequest], given: Mapping[str, Series]) -> None:
+        """`given` holds values of known columns, by id, that come before the stored ones."""
         for some in batches(requests):
             tasks = [
                 _Task(request, future, *self._cached(request))
-                for request, future in zip(some, self.futures(some, futures), strict=True)
-                if outcome.accepts(request.entry.name, request.origin, future)
+                for request, future in zip(some, self.futures(some, given), strict=True)
+                if batch.accepts(request.entry.name, request.origin, future)
             ]
             for block in blocks(tasks, self._cells):
-                self._forecast(outcome, block)
-
-    def _cells(self, task: _Task) -> int:
-        return (task.request.origin - task.fed) * (1 + len(self._columns)) + self.forecaster.state_dtype.itemsize // 8
+                self._forecast(batch, block)
 
     def futures(self, requests: Sequence[SeriesRequest], given: Mapping[str, Series]) -> list[Floats]:
-        """The known columns over each horizon: as given, else as stored, else by their defaults."""
-        blueprint, future_of, futures = self.forecaster.blueprint, self.forecaster.future, []
-        if not blueprint.known:
-            return [np.empty((blueprint.horizon, 0))] * len(requests)
-        for (entry, _, origin), rows in zip(requests, self.ahead(requests, blueprint.horizon), strict=True):
-            series = self.forecaster.adopt(rows, self._columns)
-            if entry.name in given:
-                values = future_of(given[entry.name], origin)
-                np.copyto(future_of(series, origin), values, where=~np.isnan(values))  # a view of `series`
-            series = future_defaults.filled(series, blueprint.columns, self.defaults, origin, blueprint.horizon)
-            futures.append(future_of(series, origin))
-        return futures
+        """The known columns over each request's horizon."""
+        signature = self.signature
+        if not signature.known:
+            return [np.empty((signature.horizon, 0))] * len(requests)
+        return [
+            signature.future(signature.align(rows, self.columns), origin, given.get(entry.name))
+            for (entry, _, origin), rows in zip(requests, self.future_rows(requests), strict=True)
+        ]
 
-    def ahead(self, requests: Sequence[SeriesRequest], horizon: int) -> list[Series]:
+    def future_rows(self, requests: Sequence[SeriesRequest]) -> list[Series]:
         """The stored rows over each horizon, and as far back as a default of "last" must look."""
-        carried = [self.defaults.get(column.name) == future_defaults.LAST for column in self._columns]
-        spans = [Span(e.number, last if any(carried) else at + 1, at + 1 + horizon) for e, last, at in requests]
+        carried = [self.signature.defaults.get(column.name) == LAST for column in self.columns]
+        horizon, looks_back = self.signature.horizon, any(carried)
+        spans = [Span(e.number, last if looks_back else at + 1, at + 1 + horizon) for e, last, at in requests]
         found = loaders.rows(self._connection, self.dataset, spans)
         for index, (request, span) in enumerate(zip(requests, spans, strict=True)):
-            if any(carried) and np.isnan(found[index].covariates[0, carried]).any():
-                (found[index],) = loaders.rows(
-                    self._connection, self.dataset, [span._replace(start=request.entry.start)]
-                )
+            if looks_back and np.isnan(found[index].covariates[0, carried]).any():
+                whole = span._replace(start=request.entry.start)
+                (found[index],) = loaders.rows(self._connection, self.dataset, [whole])
         return found
 
+    def _cells(self, task: _Task) -> int:
+        return (task.request.origin - task.fed) * (1 + len(self.columns)) + self.forecaster.state_dtype.itemsize // 8
+
     def _key(self, entry: SeriesEntry) -> tuple[int, ...]:
-        return self.version.id, self.dataset.generation_id, entry.number, entry.corrected
+        """After a correction the key is new, so the series is replayed."""
+        return self.version.id, self.dataset.generation_id, entry.number, last_writes(entry).state
 
     def _cached(self, request: SeriesRequest) -> tuple[int, bytes | None]:
         cached = self._context.states.get(self._key(request.entry))
         # A request with a later snapshot may have taken the state past this one's rows.
         return cached if cached and cached[0] <= request.last else (request.entry.start - 1, None)
 
-    def _forecast(self, outcome: ForecastBatch, tasks: list[_Task]) -> None:
+    def _forecast(self, batch: ForecastBatch, tasks: list[_Task]) -> None:
         forecaster, requests = self.forecaster, [task.request for task in tasks]
         empty = forecaster.empty(1).tobytes()
         states = np.frombuffer(b"".join(task.state or empty for task in tasks), forecaster.state_dtype)
         rows = self.rows([Span(task.request.entry.number, task.fed + 1, task.request.origin + 1) for task in tasks])
         pairs = list(zip(rows, requests, strict=True))
-        states = forecaster.advance(states, [one.window(one.start, request.last + 1) for one, request in pairs])
+        states = forecaster.advance(states, [one.until(request.last) for one, request in pairs])
         for task, state in zip(tasks, states, strict=True):
             if task.fed < task.request.last:
                 cached = task.request.last, state.tobytes()
@@ -120,4 +118,4 @@ class Predictor:
             states = forecaster.advance(states, [one.window(request.last + 1, one.stop) for one, request in pairs])
         origins = [request.origin for request in requests]
         forecast = forecaster.predict(states, np.array(origins), np.stack([task.future for task in tasks]))
-        outcome.add([request.entry.name for request in requests], origins, forecast)
+        batch.add([request.entry.name for request in requests], origins, forecast)

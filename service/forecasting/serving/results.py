@@ -1,26 +1,26 @@
-"""Forecasts for some series, the series that had to be skipped, and both as a table."""
+"""A batch of forecasts: the series that were served, those that had to be skipped, and the table of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from tempocast.models.config import ModelConfig
-from tempocast.models.data.series import Floats, Series
+from tempocast.models.data.series import Column, Floats, Series
 from tempocast.models.forecast import DECILES, LEVELS, Forecast
+from tempocast.models.forecaster import Forecaster
+from tempocast.models.signature import Signature
 from tempocast.service import export
+from tempocast.service.batching import blocks
 from tempocast.service.errors import ServiceError, quoted
-from tempocast.service.forecasting.serving.future_defaults import Defaults, filled
-
-if TYPE_CHECKING:
-    from tempocast.models.forecaster import Forecaster
+from tempocast.service.forecasting.forecast_writer import SeriesForecast, from_stored
+from tempocast.service.forecasting.serving.freshness import last_writes
+from tempocast.service.store.catalog import SeriesEntry
 
 MOST_SKIPPED_IN_AN_ERROR = 100
 LONGEST_GAP = 100_000  # steps up to a common origin, each of which the model must take
-NOT_FINITE = "its forecast is not finite; look for an extreme value in its rows"
 
 
 Level = Annotated[float, Field(ge=LEVELS[0], le=LEVELS[-1])]
@@ -49,19 +49,12 @@ class Skipped(BaseModel):
     retired: bool = Field(False, description="Long silent, so forecast only when asked for by id.")
 
 
-def to_stored(values: Floats) -> bytes:
-    return values.astype("<f8", copy=False).tobytes()
-
-
-def from_stored(cells: bytes) -> Floats:
-    return np.frombuffer(cells, "<f8").reshape(-1, 1 + len(LEVELS))
-
-
 @dataclass
 class ForecastBatch:
-    blueprint: ModelConfig
+    signature: Signature
     served: dict[str, tuple[int, Floats]] = field(default_factory=dict)  # id -> origin, (horizon, 1 + level)
     skipped: list[Skipped] = field(default_factory=list)
+    not_finite: int = 0  # how many were skipped for that
     _labels: dict[int, list[str]] = field(default_factory=dict)
 
     def skip(self, name: str, reason: str) -> None:
@@ -89,8 +82,8 @@ class ForecastBatch:
         if not blank.any():
             return True
         if origin not in self._labels:
-            self._labels[origin] = self.blueprint.calendar.labels(range(origin + 1, origin + 1 + len(future)))
-        columns = [self.blueprint.known[column] for column in np.flatnonzero(blank.any(axis=0)).tolist()]
+            self._labels[origin] = self.signature.calendar.labels(range(origin + 1, origin + 1 + len(future)))
+        columns = [self.signature.known[column] for column in np.flatnonzero(blank.any(axis=0)).tolist()]
         times = [self._labels[origin][step] for step in np.flatnonzero(blank.any(axis=1)).tolist()]
         when = times[0] if len(times) == 1 else f"{len(times)} times from {times[0]} to {times[-1]}"
         reason = f"it lacks future values of {quoted(columns)} for {when}"
@@ -103,13 +96,19 @@ class ForecastBatch:
             if is_finite:
                 self.served[name] = origin, values
             else:
-                self.skip(name, NOT_FINITE)
+                self.not_finite += 1
+                self.skip(name, "its forecast is not finite; look for an extreme value in its rows")
 
     def add_stored(self, name: str, origin: int, cells: bytes) -> None:
         self.served[name] = origin, from_stored(cells)
 
     def arrange(self, order: Sequence[str]) -> None:
         self.served = {name: self.served[name] for name in order if name in self.served}
+
+    def to_write(self, entries: Iterable[SeriesEntry]) -> list[SeriesForecast]:
+        """The forecasts of those of the entries that were served."""
+        served = (entry for entry in entries if entry.name in self.served)
+        return [SeriesForecast(entry, last_writes(entry).forecast, *self.served[entry.name]) for entry in served]
 
     def require_any(self) -> None:
         if not self.served:
@@ -122,7 +121,7 @@ class ForecastBatch:
             )
 
     def tables(self, levels: Sequence[float]) -> Iterator[pa.Table]:
-        names, horizon = list(self.served), self.blueprint.horizon
+        names, horizon = list(self.served), self.signature.horizon
         size = max(export.BLOCK_ROWS // horizon, 1)
         for first in range(0, len(names), size):
             ids = names[first : first + size]
@@ -130,25 +129,25 @@ class ForecastBatch:
             forecast = Forecast(np.stack(values))
             quantiles = forecast.quantiles(levels).reshape(-1, len(levels)).T
             columns = {"mean": forecast.mean.ravel(), **dict(zip(map(str, levels), quantiles, strict=True))}
-            yield export.table(self.blueprint.calendar, ids, np.array(origins) + 1, np.full(len(ids), horizon), columns)
+            yield export.table(self.signature.calendar, ids, np.array(origins) + 1, np.full(len(ids), horizon), columns)
 
 
 def latest(lasts: Mapping[str, int | None]) -> int | None:
     return max((last for last in lasts.values() if last is not None), default=None)
 
 
-def replay(
-    forecaster: "Forecaster",
-    outcome: ForecastBatch,
-    subjects: Sequence[tuple[str, Series, int]],
-    defaults: Defaults | None = None,
+def replay(forecaster: Forecaster, batch: ForecastBatch, cases: Iterable[tuple[str, Series, int, Floats]]) -> None:
+    """Forecasts whole series that are in memory. A case is an id, an aligned series, its origin and its future."""
+    ready = (case for case in cases if batch.accepts(case[0], *case[2:]))
+    for block in blocks(ready, lambda case: len(case[1].y) + batch.signature.horizon):
+        names, histories, origins, futures = zip(*block, strict=True)
+        batch.add(names, origins, forecaster.forecast(histories, origins, futures))
+
+
+def replay_dataset(
+    forecaster: Forecaster, batch: ForecastBatch, columns: Sequence[Column], cases: Iterable[tuple[str, Series, int]]
 ) -> None:
-    """Forecasts whole series that are in memory. Each has the model's columns, and comes with its id and origin."""
-    blueprint, ready = forecaster.blueprint, []
-    for name, given, origin in subjects:
-        series = filled(given, blueprint.columns, defaults, origin, blueprint.horizon) if defaults else given
-        if outcome.accepts(name, origin, forecaster.future(series, origin)):
-            ready.append((name, series, origin))
-    if ready:
-        names, histories, origins = zip(*ready, strict=True)
-        outcome.add(names, origins, forecaster.forecast(histories, origins))
+    """The same for a dataset's series, which hold their own futures."""
+    signature = forecaster.signature
+    aligned = ((name, signature.align(series, columns), origin) for name, series, origin in cases)
+    replay(forecaster, batch, ((name, one, origin, signature.future(one, origin)) for name, one, origin in aligned))

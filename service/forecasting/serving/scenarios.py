@@ -1,24 +1,22 @@
-"""Changing the future of known columns: the rows to fill in, and a scenario beside the base."""
+"""What-if scenarios: the template of the known columns' future, and a changed future's forecast beside the base."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Generator, Iterator, Sequence
 from typing import Annotated, Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, model_validator
 
-from tempocast.models.config import ModelConfig
 from tempocast.models.data.series import Column, Floats, Series
+from tempocast.models.signature import Signature
 from tempocast.service import export
 from tempocast.service.batching import batches
 from tempocast.service.errors import ServiceError, quoted
-from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.serving import adhoc, future_defaults, predict
-from tempocast.service.forecasting.serving.adhoc import Rows
-from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult
-from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
+from tempocast.service.forecasting.serving import predict, request_rows
+from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult, OriginQuery
+from tempocast.service.forecasting.serving.predictor import SeriesRequest
+from tempocast.service.forecasting.serving.request_rows import Rows
 from tempocast.service.forecasting.serving.results import ForecastBatch
 from tempocast.service.forecasting.time_range import TimeRange
 from tempocast.service.ingest.schema import TARGET
@@ -52,90 +50,69 @@ class Scenario(BaseModel):
     changes: list[Change] = Field([], max_length=100, description="Applied in order, after `future` and the defaults.")
 
 
-def template(context: Context, name: str, selection: ForecastQuery) -> Generator[pa.Table, None, None]:
+def template(context: Context, name: str, query: OriginQuery) -> Generator[pa.Table, None, None]:
     """The known columns over the horizon: as stored, else by their defaults, else blank."""
     with context.database.read() as connection:
-        chosen = predict.resolve(context, connection, name, selection)
-        (outcome, requests), stream = predict.begin(context, connection, chosen), chosen.stream
-        blueprint, columns = outcome.blueprint, loaders.schema(stream.dataset).columns
-        places = [[column.name for column in columns].index(known) for known in blueprint.known]
-
-        def rows() -> Iterator[tuple[str, Series]]:
-            for some in batches(requests):
-                for (entry, _, origin), ahead in zip(some, stream.ahead(some, blueprint.horizon), strict=True):
-                    one = future_defaults.filled(ahead, columns, stream.defaults, origin, blueprint.horizon)
-                    one = one.window(origin + 1, one.stop)
-                    yield entry.name, replace(one, covariates=one.covariates[:, places])
-
-        shown = [_with_spare(columns[place], str(stream.defaults.get(columns[place].name))) for place in places]
-        for table in export.observations(blueprint.calendar, shown, rows()):
+        predictor = predict.open_predictor(context, connection, name, query.version)
+        requests = predict.resolve(context, connection, predictor, query).requests
+        # With the dataset's categories, so that those which the model has never seen keep their names.
+        stored, defaults = {column.name: column for column in predictor.columns}, predictor.signature.defaults
+        columns = tuple(_with_category(stored[known], str(defaults.get(known))) for known in predictor.signature.known)
+        shown, blank = (
+            predictor.signature.model_copy(update={"columns": columns}),
+            np.full(predictor.signature.horizon, np.nan),
+        )
+        rows = (
+            (entry.name, Series(origin + 1, blank, shown.future(shown.align(series, predictor.columns), origin)))
+            for some in batches(requests)
+            for (entry, _, origin), series in zip(some, predictor.future_rows(some), strict=True)
+        )
+        for table in export.observations(shown.calendar, columns, rows):
             yield table.drop_columns(TARGET)
 
 
-def _with_spare(column: Column, category: str) -> Column:
+def _with_category(column: Column, category: str) -> Column:
     return column if column.categories is None else Column(column.name, (*column.categories, category))
 
 
 def forecast(
-    context: Context, name: str, selection: ForecastQuery, whatif: Scenario
+    context: Context, name: str, query: ForecastQuery, scenario: Scenario
 ) -> tuple[ForecastResult, Iterator[pa.Table]]:
-    """Without `selection.series`, the answer holds the series that the scenario touches."""
-    if not whatif.future and not whatif.changes:
+    """Without `query.series`, the result holds the series that the scenario touches."""
+    if not scenario.future and not scenario.changes:
         raise ServiceError("A scenario needs `changes` or `future`.")
     with context.database.read() as connection:
-        stream = predict.open_predictor(context, connection, name, selection)
-        blueprint = predict.usable_blueprint(context, connection, name, stream)
-        given = adhoc.read_future(context, name, stream, whatif.future) if whatif.future else {}
-        named = list(dict.fromkeys([*given, *(each for change in whatif.changes for each in change.series)]))
-        adhoc.check_stored(connection, stream, named)
-        if not selection.series and all(change.series for change in whatif.changes):
-            selection = selection.model_copy(update={"series": named})
-        chosen = predict.resolve(context, connection, name, selection)
-        _, requests = predict.begin(context, connection, chosen, named)
-        futures = np.empty((len(requests), blueprint.horizon, len(blueprint.known)))
-        futures[:] = [future for some in batches(requests) for future in stream.futures(some, given)] or 0
-        if given:
-            _check_future(stream, [each for each in requests if each.entry.name in given], given)
-        for change in whatif.changes:
-            _apply(change, blueprint, requests, futures)
-        blank = np.full(blueprint.horizon, np.nan)
+        predictor = predict.open_predictor(context, connection, name, query.version)
+        signature, given = predictor.signature, request_rows.read_future(context, predictor, scenario.future)
+        named = list(dict.fromkeys([*given, *(each for change in scenario.changes for each in change.series)]))
+        request_rows.check_stored_ids(connection, predictor, named)
+        if not query.series and all(change.series for change in scenario.changes):
+            query = query.model_copy(update={"series": named})
+        resolved = predict.resolve(context, connection, predictor, query, named)
+        requests = resolved.requests
+        request_rows.check_stored_future(predictor, given, requests)
+        futures = np.empty((len(requests), signature.horizon, len(signature.known)))
+        futures[:] = [future for some in batches(requests) for future in predictor.futures(some, given)] or 0
+        for change in scenario.changes:
+            _apply(change, signature, requests, futures)
+        blank = np.full(signature.horizon, np.nan)
         changed = {
             r.entry.name: Series(r.origin + 1, blank, values) for r, values in zip(requests, futures, strict=True)
         }
-        answer = predict.gather(context, connection, chosen, changed)
+        result = predict.gather(context, connection, resolved, changed)
         # From the same states, and not from stored forecasts, whose last digits would show as differences.
-        base = ForecastBatch(blueprint)
-        stream.forecast(base, requests, {})
-    answer.outcome.require_any()
-    return answer, _tables(answer.outcome, base, selection.levels)
+        base = ForecastBatch(signature)
+        predictor.forecast(base, requests, {})
+    result.batch.require_any()
+    return result, _tables(result.batch, base, query.levels)
 
 
-def _check_future(stream: Predictor, requests: Sequence[SeriesRequest], given: Mapping[str, Series]) -> None:
-    """Rows at other times would pass for a change without effect, and a mistyped category for one with an effect."""
-    blueprint = stream.forecaster.blueprint
-    futures = [stream.forecaster.future(given[request.entry.name], request.origin) for request in requests]
-    if requests and np.isnan(futures).all():
-        raise ServiceError(
-            f"`future` has no value of {quoted(list(blueprint.known))} within the horizon. Start from the template."
-        )
-    columns = blueprint.columns[: len(blueprint.known)]
-    spare = np.array([np.nan if column.categories is None else len(column.categories) for column in columns])
-    for request, future in zip(requests, futures, strict=True):
-        if (unseen := future == spare).any():
-            unseen &= stream.futures([request], {})[0] != spare  # the template shows those that are stored
-            for column in (columns[place] for place in np.flatnonzero(unseen.any(axis=0))):
-                raise ServiceError(
-                    f"In `future`, series {request.entry.name!r} has a {column.name!r} that the model has never seen. "
-                    f"It knows {quoted(list(column.categories or ()), 30)}."
-                )
-
-
-def _apply(change: Change, blueprint: ModelConfig, requests: Sequence[SeriesRequest], futures: Floats) -> None:
-    if change.column not in blueprint.known:
-        known = f"The known ones are {quoted(list(blueprint.known))}" if blueprint.known else "Set `known`, and train"
+def _apply(change: Change, signature: Signature, requests: Sequence[SeriesRequest], futures: Floats) -> None:
+    if change.column not in signature.known:
+        known = f"The known ones are {quoted(list(signature.known))}" if signature.known else "Set `known`, and train"
         raise ServiceError(f"{quoted([change.column])} is not a known column of this model. {known}.")
-    place = blueprint.known.index(change.column)
-    categories, value = blueprint.columns[place].categories, change.set
+    place = signature.known.index(change.column)
+    categories, value = signature.columns[place].categories, change.set
     if categories is not None:
         if value not in categories:
             raise ServiceError(f"{change.column!r} can only be `set`, to one of {quoted(list(categories), 30)}.")
@@ -147,9 +124,9 @@ def _apply(change: Change, blueprint: ModelConfig, requests: Sequence[SeriesRequ
             raise ServiceError(
                 f"{change.column!r} holds numbers, so it cannot be set to {quoted([str(value)])}."
             ) from None
-    if (last := max(change.steps, default=0)) > blueprint.horizon:
-        raise ServiceError(f"There is no step {last}: the horizon is {blueprint.horizon}.")
-    steps, wanted, names = np.arange(1, blueprint.horizon + 1), change.positions(blueprint.calendar), {*change.series}
+    if (last := max(change.steps, default=0)) > signature.horizon:
+        raise ServiceError(f"There is no step {last}: the horizon is {signature.horizon}.")
+    steps, wanted, names = np.arange(1, signature.horizon + 1), change.positions(signature.calendar), {*change.series}
     positions = np.add.outer([request.origin for request in requests], steps)
     where = (positions >= wanted.start) & (positions < wanted.stop) & np.isin(steps, change.steps or steps)
     where &= np.array([not names or request.entry.name in names for request in requests], bool)[:, None]
@@ -160,7 +137,7 @@ def _apply(change: Change, blueprint: ModelConfig, requests: Sequence[SeriesRequ
 
 
 def _tables(scenario: ForecastBatch, base: ForecastBatch, levels: Sequence[float]) -> Iterator[pa.Table]:
-    blank, done = np.full(base.blueprint.horizon, np.nan), 0
+    blank, done = np.full(base.signature.horizon, np.nan), 0
     means = np.concatenate([base.served[name][1][:, 0] if name in base.served else blank for name in scenario.served])
     for table in scenario.tables(levels):
         own, done = means[done : done + len(table)], done + len(table)

@@ -25,31 +25,32 @@ class Grouping(SeriesSelection):
 
 
 def get(context: Context, name: str, grouping: Grouping) -> tuple[ForecastResult, pa.Table]:
-    selection = ForecastQuery(**grouping.model_dump(include=set(SeriesSelection.model_fields)), origin="common")
+    query = ForecastQuery(**grouping.model_dump(include=set(SeriesSelection.model_fields)), origin="common")
     with context.database.read() as connection:
-        chosen = predict.resolve(context, connection, name, selection)
-        names, dataset = [entry.name for entry in chosen.entries], chosen.stream.dataset
-        ids: dict[str, Sequence[str | None]] = {ID: names, **id_columns.columns(connection, dataset, chosen.entries)}
+        predictor = predict.open_predictor(context, connection, name, query.version)
+        resolved = predict.resolve(context, connection, predictor, query)
+        names, dataset = [entry.name for entry in resolved.entries], resolved.predictor.dataset
+        ids: dict[str, Sequence[str | None]] = {ID: names, **id_columns.columns(connection, dataset, resolved.entries)}
         measure = list(ids)[-1:] if id_columns.has_measures(dataset) else []  # sales and prices are never added up
         choices = list(dict.fromkeys([*ids, *(column.name for column in loaders.schema(dataset).columns)]))
         by = list(dict.fromkeys([*split_ids(grouping.by, choices), *measure]))
-        if strangers := [column for column in by if column not in choices]:
-            raise ServiceError(f"There is no id column or covariate {quoted(strangers)}.", option="by", choices=choices)
-        ids |= {each: id_columns.latest(connection, dataset, chosen.entries, each) for each in by if each not in ids}
-        answer = predict.gather(context, connection, chosen, {})
-    outcome, blueprint = answer.outcome, answer.outcome.blueprint
-    outcome.require_any()
+        if unknown := [column for column in by if column not in choices]:
+            raise ServiceError(f"There is no id column or covariate {quoted(unknown)}.", option="by", choices=choices)
+        ids |= {each: id_columns.latest(connection, dataset, resolved.entries, each) for each in by if each not in ids}
+        result = predict.gather(context, connection, resolved, {})
+    batch, signature = result.batch, result.batch.signature
+    batch.require_any()
 
     groups: dict[tuple[str | None, ...], int] = {}
     group = [groups.setdefault(tuple(ids[column][index] for column in by), len(groups)) for index in range(len(names))]
-    sums, members = np.zeros((len(groups), blueprint.horizon)), np.zeros(len(groups), np.int64)
+    sums, members = np.zeros((len(groups), signature.horizon)), np.zeros(len(groups), np.int64)
     for index, each in zip(group, names, strict=True):
-        if each in outcome.served:
-            sums[index] += outcome.served[each][1][:, 0]
+        if each in batch.served:
+            sums[index] += batch.served[each][1][:, 0]
             members[index] += 1
     sums[members == 0] = np.nan
 
-    calendar, periods = _periods(blueprint.calendar, grouping.period, chosen.common or 0, blueprint.horizon)
+    calendar, periods = _periods(signature.calendar, grouping.period, resolved.common or 0, signature.horizon)
     distinct, starts, steps = np.unique(periods[1:-1], return_index=True, return_counts=True)
     row_group, row_period = np.divmod(np.arange(len(groups) * len(distinct)), len(distinct))
     figures = {
@@ -61,7 +62,7 @@ def get(context: Context, name: str, grouping: Grouping) -> tuple[ForecastResult
         "complete": ~np.isin(distinct, periods[[0, -1]])[row_period],
     }
     keys = (pa.array(values, pa.string()).take(row_group) for values in zip(*groups, strict=True))
-    return answer, pa.table(
+    return result, pa.table(
         dict(zip((id_columns.unique_name(column, figures) for column in by), keys, strict=True)) | figures
     )
 

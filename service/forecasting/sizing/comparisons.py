@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection
 
-from tempocast.models.artifact.card import ModelCard
+from tempocast.models.artifact.formats import read_card
+from tempocast.models.card import ModelCard
 from tempocast.models.evaluation import comparison
 from tempocast.models.evaluation.comparison import ComparisonEntry
 from tempocast.models.settings import ModelSettings
@@ -18,7 +19,7 @@ from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.jobs.queue import Job, queue
 from tempocast.service.forecasting.registry import models
 from tempocast.service.forecasting.schemas import Page, Paging, page
-from tempocast.service.forecasting.sizing import leaderboard, plans
+from tempocast.service.forecasting.sizing import leaderboard
 from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
 from tempocast.service.store import catalog, comparisons, datasets, jobs
 from tempocast.service.store.rows import ComparisonRow, JobStatus, TrialRow, WaitingFor
@@ -37,10 +38,10 @@ class Comparison(ComparisonSpec):
     created_at: datetime
 
 
-def start(context: Context, dataset_name: str, settings: ModelSettings, design: ComparisonSpec) -> Comparison:
+def start(context: Context, dataset_name: str, settings: ModelSettings, spec: ComparisonSpec) -> Comparison:
     with context.database.read() as connection:
         dataset = datasets.get(connection, dataset_name)
-        entries = leaderboard.entries(settings, design, loaders.schema(dataset), plans.extent(connection, dataset))
+        entries = leaderboard.entries(settings, spec, loaders.schema(dataset), loaders.stats(connection, dataset))
         # Trials that start after an append must still be judged on the same rows.
         rows = {
             "generation": dataset.generation_id,
@@ -50,11 +51,11 @@ def start(context: Context, dataset_name: str, settings: ModelSettings, design: 
         comparison_id = comparisons.add(
             connection,
             datasets.get(connection, dataset_name, lock=True).id,
-            spec=design.model_dump(mode="json") | {"sizes": sorted({entry.size for entry in entries})},
+            spec=spec.model_dump(mode="json") | {"sizes": sorted({entry.size for entry in entries})},
             entries=[entry.model_dump(mode="json") for entry in entries],
         )
         # Seed by seed, so that the whole table fills early.
-        for trials in zip(*(leaderboard.trials(entry, design) for entry in entries), strict=True):
+        for trials in zip(*(leaderboard.trials(entry, spec) for entry in entries), strict=True):
             for index, trial in enumerate(trials):
                 arguments = {"dataset": dataset_name, "settings": trial.model_dump(mode="json"), "entry": index}
                 queue(context, connection, "trial", arguments | rows, "request", comparison_id=comparison_id)
@@ -106,7 +107,7 @@ def _view(connection: Connection, row: ComparisonRow) -> Comparison:
     cards: list[list[ModelCard]] = [[] for _ in entries]
     for trial in trials:
         if trial.result:
-            cards[trial.arguments["entry"]].append(ModelCard.model_validate_json(trial.result))
+            cards[trial.arguments["entry"]].append(read_card(trial.result))
     left = sum(1 - trial.progress for trial in trials if trial.status in jobs.ACTIVE)
     is_running = any(trial.status == "running" for trial in trials)
     return Comparison(

@@ -5,14 +5,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, ByteSize, ConfigDict, Field
 
-from tempocast.models.artifact.card import ModelCard
+from tempocast.models.card import ModelCard
+from tempocast.models.data.stats import DatasetStats
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import comparison
 from tempocast.models.evaluation.comparison import Basis, ComparisonEntry
 from tempocast.models.evaluation.split import shortest_history
 from tempocast.models.settings import BackboneName, ModelSettings
-from tempocast.models.sizing import memory
-from tempocast.models.sizing.defaults import DatasetStats
 from tempocast.service.ingest.schema import DatasetSchema
 
 
@@ -53,25 +52,23 @@ class LeaderboardRow(BaseModel):
 
 
 def entries(
-    settings: ModelSettings, design: ComparisonSpec, schema: DatasetSchema, extent: DatasetStats
+    settings: ModelSettings, spec: ComparisonSpec, schema: DatasetSchema, stats: DatasetStats
 ) -> list[ComparisonEntry]:
     if settings.architecture != "tcn" or settings.memory_budget or settings.state_budget:
         raise ModelError(
             "A comparison takes `architectures`, `basis` and `sizes` in place of `architecture` and budgets."
         )
-    if extent.longest < (needed := shortest_history(settings.horizon)):
+    if stats.longest < (needed := shortest_history(settings.horizon)):
         raise ModelError(
             f"A comparison holds out rows, which takes series of {needed} steps, and the longest has "
-            f"{extent.longest}. Shorten the horizon."
+            f"{stats.longest}. Shorten the horizon."
         )
-    sizes = [int(size) for size in design.sizes]
-    return comparison.entries(
-        settings, design.architectures, design.basis, sizes, schema.calendar, schema.columns, extent
-    )
+    sizes = [int(size) for size in spec.sizes]
+    return comparison.entries(settings, spec.architectures, spec.basis, sizes, schema.calendar, schema.columns, stats)
 
 
-def trials(entry: ComparisonEntry, design: ComparisonSpec) -> list[ModelSettings]:
-    seeds = ((entry.settings.seed + offset) % 2**32 for offset in range(design.seeds))
+def trials(entry: ComparisonEntry, spec: ComparisonSpec) -> list[ModelSettings]:
+    seeds = ((entry.settings.seed + offset) % 2**32 for offset in range(spec.seeds))
     return [entry.settings.model_copy(update={"seed": seed}) for seed in seeds]
 
 
@@ -80,7 +77,7 @@ def table(
 ) -> list[LeaderboardRow]:
     rows = []
     for number, (entry, own) in enumerate(zip(entries, cards, strict=True), 1):
-        results = dict(comparison.result(own)) | dict(memory.report(own[0].blueprint, series)) if own else {}
+        results = dict(comparison.result(own)) | dict(own[0].memory(series)) if own else {}
         shape = dict(entry.settings) | dict(entry)
         rows.append(LeaderboardRow.model_validate(shape | results | {"entry": number, "trials": len(own)}))
     scored = [(row, (row.used, row.sql)) for row in rows if row.sql is not None]

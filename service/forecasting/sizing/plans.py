@@ -1,26 +1,21 @@
 """The memory that a model will need, without training it."""
 
-from collections.abc import Iterable
 from typing import Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from sqlalchemy import Connection
 
 from tempocast.models.config import ModelConfig
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.series import Column, Series
-from tempocast.models.errors import ModelError
+from tempocast.models.data.series import Column
+from tempocast.models.data.stats import DatasetStats
 from tempocast.models.settings import BackboneName, ModelSettings
 from tempocast.models.sizing import budgets, defaults, memory
-from tempocast.models.sizing.defaults import DatasetStats
 from tempocast.models.sizing.memory import Memory
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.schemas import Frequency
 from tempocast.service.ingest.schema import DatasetSchema
-from tempocast.service.store import catalog, datasets
-from tempocast.service.store.rows import DatasetRow
+from tempocast.service.store import datasets
 
 WIDTHS = (1, 2, 4, 8, 16, 32, 64)
 
@@ -67,22 +62,25 @@ class Plan(ModelShape):
     )
 
 
-def for_request(context: Context, question: PlanRequest) -> Plan:
-    if question.dataset is None:
-        return for_description(question, question)
+def for_request(context: Context, request: PlanRequest) -> Plan:
+    if request.dataset is None:
+        return for_description(request, request)
     with context.database.read() as connection:
-        dataset = datasets.get(connection, question.dataset)
-        return plan(question, loaders.schema(dataset), extent(connection, dataset), question.series or dataset.series)
+        dataset = datasets.get(connection, request.dataset)
+        stats = loaders.stats(connection, dataset)
+        return plan(request, loaders.schema(dataset), stats, request.series or dataset.series)
 
 
-def for_description(settings: ModelSettings, sketch: DataDescription) -> Plan:
-    columns = tuple(map(Column, dict.fromkeys([*settings.known, *sketch.covariates])))
-    schema = DatasetSchema(calendar=Calendar(sketch.freq or ""), columns=columns)
-    return plan(settings, schema, DatasetStats(longest=sketch.history or DatasetStats.longest), sketch.series or 1)
+def for_description(settings: ModelSettings, description: DataDescription) -> Plan:
+    columns = tuple(map(Column, dict.fromkeys([*settings.known, *description.covariates])))
+    schema = DatasetSchema(calendar=Calendar(description.freq or ""), columns=columns)
+    return plan(
+        settings, schema, DatasetStats(longest=description.history or DatasetStats.longest), description.series or 1
+    )
 
 
-def plan(settings: ModelSettings, schema: DatasetSchema, extent: DatasetStats, series: int) -> Plan:
-    first, *others = defaults.candidates(settings, schema.calendar, schema.columns, extent)
+def plan(settings: ModelSettings, schema: DatasetSchema, stats: DatasetStats, series: int) -> Plan:
+    first, *others = defaults.candidates(settings, schema.calendar, schema.columns, stats)
     widths = [settings.channels] if settings.channels else sorted({*WIDTHS, first.channels})
     has_budget = settings.memory_budget or settings.state_budget
     deepest = [budgets.deepest(first, settings, width) for width in widths if has_budget]
@@ -94,30 +92,6 @@ def plan(settings: ModelSettings, schema: DatasetSchema, extent: DatasetStats, s
     )
 
 
-def _shape(blueprint: ModelConfig, series: int) -> ModelShape:
-    sizes = {"parameters": memory.parameters(blueprint), "memory": memory.report(blueprint, series)}
-    return ModelShape.model_validate(dict(blueprint) | sizes)
-
-
-def extent_of(series: Iterable[Series]) -> DatasetStats:
-    """As training will find it: a series runs from its first value to its last."""
-    spans = [(int(np.ptp(seen)) + 1, len(seen)) for one in series if len(seen := np.flatnonzero(~np.isnan(one.y)))]
-    if not spans:
-        raise ModelError("The data has no values of y to learn from.")
-    lengths, points = zip(*spans, strict=True)
-    return DatasetStats(series=len(spans), longest=max(lengths), points=sum(points))
-
-
-def extent(connection: Connection, dataset: DatasetRow) -> DatasetStats:
-    """The same for a stored dataset. Rows are read only where blanks at a series' start could hide its length."""
-    totals, longest = catalog.totals(connection, dataset.generation_id), 0
-    if totals.origin is None:
-        raise ModelError(f"Dataset {dataset.name!r} has no values of y to learn from. Append some first.")
-    for entry, rows in catalog.longest_first(connection, dataset.generation_id):
-        if rows <= longest:
-            break
-        if entry.points < rows:
-            ((_, series),) = loaders.whole(connection, dataset, [entry])
-            rows = extent_of([series.window(entry.start, entry.start + rows)]).longest
-        longest = max(longest, rows)
-    return DatasetStats(series=dataset.series, longest=longest, points=totals.points)
+def _shape(config: ModelConfig, series: int) -> ModelShape:
+    sizes = {"parameters": memory.parameters(config), "memory": memory.report(config, series)}
+    return ModelShape.model_validate(dict(config) | sizes)

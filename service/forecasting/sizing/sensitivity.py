@@ -1,4 +1,4 @@
-"""How far back a version really looks. It is measured once a process, on the fullest series of its dataset."""
+"""A version's lag sensitivity, which the API calls its lookback. A process measures it once, on the fullest series."""
 
 from heapq import nlargest
 
@@ -8,7 +8,6 @@ from tempocast.models.evaluation import sensitivity
 from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.serving import predict
-from tempocast.service.forecasting.serving.predict import ForecastQuery
 from tempocast.service.store import catalog
 from tempocast.service.store.chunks import Span
 
@@ -25,17 +24,16 @@ class Lookback(sensitivity.LagSensitivity):
 
 def get(context: Context, name: str, version: int | None) -> Lookback:
     with context.database.read() as connection:
-        stream = predict.open_predictor(context, connection, name, ForecastQuery(version=version))
-        predict.usable_blueprint(context, connection, name, stream)
-        found, series = context.lookbacks.get(stream.version.id), []
+        predictor = predict.open_predictor(context, connection, name, version)
+        found, series = context.sensitivities.get(predictor.version.id), []
         if found is None:
-            entries = catalog.entries(connection, stream.dataset.generation_id)
+            entries = catalog.entries(connection, predictor.dataset.generation_id)
             fullest = nlargest(CANDIDATES, entries, key=lambda entry: entry.points)
-            series = stream.rows([Span(e.number, max(e.start, e.stop - MOST_ROWS), e.stop) for e in fullest])
-        forecaster = stream.forecaster
+            series = predictor.rows([Span(e.number, max(e.start, e.stop - MOST_ROWS), e.stop) for e in fullest])
+        forecaster = predictor.forecaster
     found = found or sensitivity.measure(forecaster, series)
     if found is None:
         raise ServiceError("No forecast moves with the past, as when every series is constant: there is no lookback.")
-    context.lookbacks.put(stream.version.id, found, BYTES_A_LAG * len(found.profile))
-    notes = [note for note in forecaster.card.notes if "receptive field" in note]
-    return Lookback(**dict(found), model=name, version=stream.version.number, notes=notes)
+    context.sensitivities.put(predictor.version.id, found, BYTES_A_LAG * len(found.profile))
+    notes = [note.text for note in forecaster.card.notes if note.topic == "receptive_field"]
+    return Lookback(**dict(found), model=name, version=predictor.version.number, notes=notes)

@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tempocast.models.config import ModelConfig
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.seasonality import DAY, by_blocks, local_times
 from tempocast.models.data.series import Floats, Integers
@@ -14,18 +13,17 @@ from tempocast.models.errors import ModelError
 from tempocast.models.settings import date_range
 
 Days = NDArray[np.datetime64]
-Occasion = str | tuple[str, ...]  # a region's holidays, or date ranges
+Event = str | tuple[str, ...]  # a region's holidays, or date ranges
 
 
-def inputs(blueprint: ModelConfig, positions: Integers) -> Floats:
-    """(*positions.shape, input): for each occasion, whether it is on, just ahead, and just past."""
-    occasions = (*([blueprint.holidays] if blueprint.holidays else []), *blueprint.events.values())
-    return by_blocks(partial(_block, blueprint.calendar, occasions), positions, blueprint.occasion_width)
+def inputs(calendar: Calendar, events: tuple[Event, ...], positions: Integers) -> Floats:
+    """(*positions.shape, input): for each event, whether it is on, just ahead, and just past."""
+    return by_blocks(partial(_block, calendar, events), positions, 3 * len(events))
 
 
 def within(calendar: Calendar, ranges: tuple[str, ...], positions: Integers) -> NDArray[np.bool_]:
     """Whether each period holds a day of the ranges."""
-    return np.asarray(by_blocks(partial(_block, calendar, (ranges,)), positions, 3)[..., 0] > 0)
+    return np.asarray(inputs(calendar, (ranges,), positions)[..., 0] > 0)
 
 
 def holidays_of(region: str, years: range) -> list[date]:
@@ -39,12 +37,12 @@ def holidays_of(region: str, years: range) -> list[date]:
 
 
 @lru_cache(maxsize=1024)
-def _block(calendar: Calendar, occasions: tuple[Occasion, ...], first: int, stop: int) -> Floats:
+def _block(calendar: Calendar, events: tuple[Event, ...], first: int, stop: int) -> Floats:
     positions = np.arange(first, stop)
     days = local_times(calendar, positions).astype("datetime64[D]")
     columns = []
-    for occasion in occasions:
-        dates = _dates(occasion, days[0] - 400, days[-1] + 400)
+    for event in events:
+        dates = _dates(event, days[0] - 400, days[-1] + 400)
         if calendar.step_seconds < 2 * DAY:
             on, ahead, later, past, earlier = (np.isin(days + shift, dates) for shift in (0, 1, 2, -1, -2))
             columns += [on * 1.0, np.maximum(ahead, later / 2), np.maximum(past, earlier / 2)]
@@ -54,9 +52,9 @@ def _block(calendar: Calendar, occasions: tuple[Occasion, ...], first: int, stop
     return np.stack(columns, axis=-1)
 
 
-def _dates(occasion: Occasion, first: np.datetime64, last: np.datetime64) -> Days:
-    if isinstance(occasion, str):
+def _dates(event: Event, first: np.datetime64, last: np.datetime64) -> Days:
+    if isinstance(event, str):
         early, late = np.clip(np.array([first, last], "datetime64[Y]").astype(int) + 1970, 1900, 2100)
-        return np.array(holidays_of(occasion, range(early, late + 1)), "datetime64[D]")
-    bounds = [np.array(date_range(text), "datetime64[D]") for text in occasion]
+        return np.array(holidays_of(event, range(early, late + 1)), "datetime64[D]")
+    bounds = [np.array(date_range(text), "datetime64[D]") for text in event]
     return np.unique(np.concatenate([np.arange(max(start, first), min(end, last) + 1) for start, end in bounds]))

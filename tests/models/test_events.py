@@ -4,31 +4,35 @@ import numpy as np
 import pytest
 from made_up import DAILY, forecast, plain, settings
 
+from tempocast.models.data import events
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Column, Panel, Series
 from tempocast.models.errors import ModelError
 from tempocast.models.sizing.defaults import plan
 from tempocast.models.training.train import train
-from tempocast.models.transform import events
 
 
 def at(calendar, *times):
     return calendar.positions(list(times))
 
 
+def event_inputs(config, positions):
+    return events.inputs(config.calendar, config.all_events, positions)
+
+
 def test_a_holiday_marks_its_day_and_those_around_it():
-    blueprint = plan(settings(holidays="US"), DAILY)
-    on, ahead, past = events.inputs(blueprint, at(DAILY, "2024-07-01") + np.arange(7)).T.tolist()
+    config = plan(settings(holidays="US"), DAILY)
+    on, ahead, past = event_inputs(config, at(DAILY, "2024-07-01") + np.arange(7)).T.tolist()
     assert (on, ahead, past) == ([0, 0, 0, 1, 0, 0, 0], [0, 0.5, 1, 0, 0, 0, 0], [0, 0, 0, 0, 1, 0.5, 0])
 
 
 def test_hours_follow_the_local_date_and_months_count_days():
     tokyo = Calendar("h", "Asia/Tokyo")
-    hours = events.inputs(plan(settings(holidays="JP"), tokyo), at(tokyo, "2023-12-31 23:00", "2024-01-01 00:00"))
+    hours = event_inputs(plan(settings(holidays="JP"), tokyo), at(tokyo, "2023-12-31 23:00", "2024-01-01 00:00"))
     assert hours[:, 0].tolist() == [0, 1]
     months = Calendar("ME")
     fair = plan(settings(events={"fair": ["2024-03-30/2024-04-03"]}), months)
-    assert events.inputs(fair, at(months, "2024-03-31", "2024-04-30")).tolist() == [[2, 3, 0], [3, 0, 2]]
+    assert event_inputs(fair, at(months, "2024-03-31", "2024-04-30")).tolist() == [[2, 3, 0], [3, 0, 2]]
 
 
 def test_a_model_learns_the_dip_of_a_holiday():
@@ -45,9 +49,9 @@ def test_excluded_values_are_gaps(flag):
     shop = Series(int(at(DAILY, "2024-01-01")[0]), np.where(out, 0, y), out[:, None] * 1.0)
     shop.y[31:60] = 500
     model = train(Panel(DAILY, (flag,), [shop]), settings(exclude=("out", "2024-02-01/2024-02-29")))
-    adopted = model.adopt(shop, (flag,))
-    assert np.isnan(adopted.y).tolist() == (shop.y != y).tolist()
-    assert model.forecast([adopted], [shop.origin]).mean[0] == pytest.approx([100] * 7, abs=4)
+    aligned = model.signature.align(shop, (flag,))
+    assert np.isnan(aligned.y).tolist() == (shop.y != y).tolist()
+    assert model.forecast([aligned], [shop.origin]).mean[0] == pytest.approx([100] * 7, abs=4)
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""From a dataset's columns, holidays and events to a model's numeric inputs."""

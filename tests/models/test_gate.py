@@ -1,0 +1,36 @@
+import pytest
+from made_up import COLUMNS, DAILY, settings, shop
+
+from tempocast.models.data.series import Panel
+from tempocast.models.evaluation.gate import RejectedError
+from tempocast.models.training.train import train
+
+SHOPS = [shop(seed, 200) for seed in range(20)]
+
+
+def through(days):
+    return Panel(DAILY, COLUMNS, [one.window(one.start, one.start + days) for one in SHOPS])
+
+
+@pytest.fixture(scope="module")
+def incumbent():
+    return train(through(180), settings(known=("promotion",)))
+
+
+def test_as_good_a_model_is_accepted_on_rows_new_to_both(incumbent):
+    gate_result = train(through(190), settings(known=("promotion",)), incumbent=incumbent).card.gate_result
+    assert gate_result.accepted
+    assert gate_result.windows == 40  # 20 series from days 180 and 187
+    assert gate_result.sql == pytest.approx(gate_result.incumbent_sql, rel=0.2)
+
+
+def test_a_model_blind_to_promotions_is_rejected(incumbent):
+    with pytest.raises(RejectedError) as rejection:
+        train(through(200), settings(), incumbent=incumbent)
+    assert rejection.value.result.sql > 1.5 * rejection.value.result.incumbent_sql
+
+
+def test_without_new_rows_a_model_stands_on_its_own_scores(incumbent):
+    assert train(through(180), settings(), incumbent=incumbent).card.gate_result.accepted
+    with pytest.raises(RejectedError, match="Too few rows"):
+        train(through(180), settings(cap=0.5), incumbent=incumbent)
