@@ -10,9 +10,8 @@ import pyarrow.csv
 from pydantic_core import to_json
 
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.series import Column, Floats, Integers, Series
+from tempocast.models.data.series import ID, TARGET, TIME, Column, Floats, Integers, Series
 from tempocast.service.csv_escaping import escape_formulas
-from tempocast.service.ingest.schema import ID, TARGET, TIME
 
 BLOCK_ROWS = 65_536
 FEW_ROWS = 100  # up to here, Python writes JSON faster than Arrow's calls for each column

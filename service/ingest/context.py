@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tempocast.models.data.series import TARGET
 from tempocast.service.errors import quoted
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.result import Omission
-from tempocast.service.ingest.schema import TARGET, DatasetSchema
+from tempocast.service.ingest.schema import DatasetSchema
 from tempocast.service.ingest.table.names import find_columns
 from tempocast.service.ingest.table.table import Table
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tempocast.models.data.calendar import Calendar
+from tempocast.models.data.series import ID, TARGET, TIME
 from tempocast.service.errors import quoted
 from tempocast.service.ingest.columns.ids import ID_SEPARATOR, SeriesKeys, find_series_keys
 from tempocast.service.ingest.columns.infer import ColumnRoles, infer_roles
@@ -33,7 +34,7 @@ from tempocast.service.ingest.resampling.grid import Grid, RowIndex
 from tempocast.service.ingest.resampling.partial_period import mark_partial_period
 from tempocast.service.ingest.resampling.timezones import localise_times, parse_zone
 from tempocast.service.ingest.result import Upload
-from tempocast.service.ingest.schema import ID, TARGET, TIME, DatasetSchema, StoredRoles
+from tempocast.service.ingest.schema import DatasetSchema, StoredRoles
 from tempocast.service.ingest.structure.header import with_header
 from tempocast.service.ingest.structure.melt import melt_periods
 from tempocast.service.ingest.structure.time_columns import find_time_columns, join_time_columns

@@ -5,10 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.series import Column
+from tempocast.models.data.series import ID, TARGET, TIME, Column
 from tempocast.service.ingest.options import DateOrder, DecimalMark, ReadOptions
-
-ID, TIME, TARGET = "unique_id", "ds", "y"
 
 TableShape = Literal["long", "column_per_series", "column_per_period"]
 Snap = Literal["within", "nearest"]

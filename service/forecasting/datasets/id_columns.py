@@ -6,9 +6,9 @@ import numpy as np
 from pydantic_core import from_json
 from sqlalchemy import Connection
 
+from tempocast.models.data.series import ID
 from tempocast.service.batching import batches
 from tempocast.service.forecasting import loaders
-from tempocast.service.ingest.schema import ID
 from tempocast.service.store import catalog
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.chunks import Span

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field
 from sqlalchemy import Connection
 
-from tempocast.models.data.series import Column, Series
+from tempocast.models.data.series import ID, Column, Series
 from tempocast.models.forecast import Forecast
 from tempocast.service import export
 from tempocast.service.batching import blocks
@@ -19,7 +19,6 @@ from tempocast.service.forecasting.serving import predict
 from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult, ResolvedQuery
 from tempocast.service.forecasting.serving.results import ForecastBatch
 from tempocast.service.forecasting.time_range import TimeRange
-from tempocast.service.ingest.schema import ID
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.chunks import Span
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, model_validator
 
-from tempocast.models.data.series import Column, Floats, Series
+from tempocast.models.data.series import TARGET, Column, Floats, Series
 from tempocast.models.signature import Signature
 from tempocast.service import export
 from tempocast.service.batching import batches
@@ -19,7 +19,6 @@ from tempocast.service.forecasting.serving.predictor import SeriesRequest
 from tempocast.service.forecasting.serving.request_rows import Rows
 from tempocast.service.forecasting.serving.results import ForecastBatch
 from tempocast.service.forecasting.time_range import TimeRange
-from tempocast.service.ingest.schema import TARGET
 
 _NUMBER: TypeAdapter[float] = TypeAdapter(FiniteFloat)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.series import Integers
+from tempocast.models.data.series import ID, TIME, Integers
 from tempocast.service.errors import ServiceError, quoted
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
@@ -16,7 +16,6 @@ from tempocast.service.forecasting.datasets.crud import split_ids
 from tempocast.service.forecasting.schemas import Frequency
 from tempocast.service.forecasting.serving import predict
 from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult, SeriesSelection
-from tempocast.service.ingest.schema import ID, TIME
 
 
 class Grouping(SeriesSelection):

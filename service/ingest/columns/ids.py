@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tempocast.models.data.series import ID
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import check_limit
 from tempocast.service.ingest.parsing.keywords import (
@@ -17,7 +18,6 @@ from tempocast.service.ingest.parsing.keywords import (
     words,
 )
 from tempocast.service.ingest.parsing.types import CellType, infer_type
-from tempocast.service.ingest.schema import ID
 from tempocast.service.ingest.structure.timed_rows import TimedRows
 from tempocast.service.ingest.table.codes import Codes, first_rows, group_codes, renumber, row_slices, sorted_unique
 from tempocast.service.ingest.table.names import clean_name

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from tempocast.models.data.series import ID, TARGET, TIME
 from tempocast.service.errors import quoted
 from tempocast.service.ingest.columns.candidates import CandidateColumns
 from tempocast.service.ingest.columns.ids import likely_ids
@@ -10,7 +11,6 @@ from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.parsing import keywords
 from tempocast.service.ingest.parsing.keywords import normalised_name, words
 from tempocast.service.ingest.parsing.types import CellType, infer_type
-from tempocast.service.ingest.schema import ID, TARGET, TIME
 from tempocast.service.ingest.structure.melt import VALUE
 from tempocast.service.ingest.structure.timed_rows import TimedRows
 from tempocast.service.ingest.table.names import find_columns

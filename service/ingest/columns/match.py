@@ -1,5 +1,6 @@
 """Matching the columns of appended rows to the dataset's schema. The canonical names are always accepted."""
 
+from tempocast.models.data.series import ID, TARGET
 from tempocast.service.errors import quoted
 from tempocast.service.ingest.columns.candidates import is_row_number
 from tempocast.service.ingest.columns.infer import ColumnRoles
@@ -7,7 +8,7 @@ from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.parsing.keywords import is_id_name
 from tempocast.service.ingest.parsing.types import CellType, infer_column_type
-from tempocast.service.ingest.schema import ID, TARGET, DatasetSchema
+from tempocast.service.ingest.schema import DatasetSchema
 from tempocast.service.ingest.structure.melt import VALUE
 from tempocast.service.ingest.structure.timed_rows import TimedRows
 from tempocast.service.ingest.table.names import find_columns, is_unnamed

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from tempocast.models.data.series import Column, Floats
+from tempocast.models.data.series import TARGET, Column, Floats
 from tempocast.service.errors import quoted
 from tempocast.service.ingest.columns.infer import COUNT, ColumnRoles
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import check_limit
 from tempocast.service.ingest.options import DecimalMark
 from tempocast.service.ingest.parsing.numbers import NumberReader
-from tempocast.service.ingest.schema import TARGET
 from tempocast.service.ingest.table.codes import Codes, Mask
 from tempocast.service.ingest.table.names import clean_name
 from tempocast.service.ingest.table.table import Table

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import from_json, to_json
 
+from tempocast.models.data.series import TARGET, TIME
 from tempocast.service.errors import quoted
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.formats.archives import Payload
 from tempocast.service.ingest.parsing.types import CellType, infer_type, may_be_time
-from tempocast.service.ingest.schema import TARGET, TIME
 from tempocast.service.ingest.table.column import TextColumn
 from tempocast.service.ingest.table.names import clean_name
 from tempocast.service.ingest.table.table import Sheet, SourceInfo, Table

@@ -9,14 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tempocast.models.data.series import Floats
+from tempocast.models.data.series import TARGET, Floats
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import DecimalMark
 from tempocast.service.ingest.parsing.keywords import COVARIATE_WORDS, words
 from tempocast.service.ingest.parsing.number_formats import NumberFormat, is_missing, keyword_value, number_format
 from tempocast.service.ingest.parsing.patterns import PatternGroup, digit_pattern, group_by_pattern
-from tempocast.service.ingest.schema import TARGET
 from tempocast.service.ingest.table.codes import map_in_threads
 from tempocast.service.ingest.table.table import Table
 

@@ -9,13 +9,13 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
+from tempocast.models.data.series import TIME
 from tempocast.service.errors import quoted
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.parsing.datetimes import NOT_A_TIME, Precision, parse_times
 from tempocast.service.ingest.parsing.keywords import MONTHS, TIME_PARTS, is_id_name, is_time_name, normalised_name
 from tempocast.service.ingest.parsing.types import CLOCK, QUARTER, CellType, infer_type, is_month, may_be_time
-from tempocast.service.ingest.schema import TIME
 from tempocast.service.ingest.table.codes import first_rows, group_codes
 from tempocast.service.ingest.table.column import TextColumn
 from tempocast.service.ingest.table.names import find_columns, is_unnamed
