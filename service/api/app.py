@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from tempocast.service.api import problems
@@ -24,6 +24,7 @@ from tempocast.service.api.routers import (
     web,
 )
 from tempocast.service.api.threads import ThreadLimiters
+from tempocast.service.api.undeclared import refuse_undeclared
 from tempocast.service.forecasting.context import Context
 
 DESCRIPTION = """Upload series, train a model on them, and fetch forecasts with the memory that they need.
@@ -59,7 +60,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.context, app.state.limiters = context, ThreadLimiters()
     problems.install(app)
     for resource in RESOURCES:
-        app.include_router(resource.router)
+        app.include_router(resource.router, dependencies=[Depends(refuse_undeclared)])
     web.install(app)
     app.add_middleware(ResponseCache, context)  # the middleware added last runs first
     auth.install(app, context)

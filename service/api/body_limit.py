@@ -7,6 +7,10 @@ _SCOPE_KEY = "tempocast.body_limit"
 _DEFAULT = 2**20, None
 
 
+def has_body(headers: dict[bytes, bytes]) -> bool:
+    return b"transfer-encoding" in headers or headers.get(b"content-length", b"0") != b"0"
+
+
 def allow(scope: Scope, size: int, setting: str) -> None:
     """Raises this request's limit to `size` bytes. A 413 response names the `setting` that it came from."""
     scope[_SCOPE_KEY] = size, setting

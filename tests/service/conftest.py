@@ -200,6 +200,7 @@ ON_BOTH = {
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
     **{module: ["embedded"] for module in ("client", "docs", "examples", "faults", "page", "processes", "sizing")},
+    "undeclared": ["embedded"],
 }
 
 

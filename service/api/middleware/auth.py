@@ -78,7 +78,7 @@ class AuthMiddleware:
             log.error("The database failed: %s", cause(error))  # the caller is unknown, so it learns no more
             return problem(503, "The server cannot use its database. Send the request again later.")
         assert auth is not None  # the query always has one row
-        if route == "forecast":
+        if route == "forecast" and not body_limit.has_body(headers):  # a body must reach the route, to be refused
             scope[REVISIONS] = auth.revisions
         needs_key = auth.keys_are_on or not is_loopback(scope["server"][0])
         if cross_origin and not needs_key:
