@@ -2,6 +2,6 @@
 
 from tempocast.client.client import Accuracy, Client
 from tempocast.client.connection import TempocastError
-from tempocast.client.frames import SkippedWarning
+from tempocast.client.frames import ShortenedWarning, SkippedWarning
 
-__all__ = ["Accuracy", "Client", "SkippedWarning", "TempocastError"]
+__all__ = ["Accuracy", "Client", "ShortenedWarning", "SkippedWarning", "TempocastError"]

@@ -116,7 +116,7 @@ class Client:
     def forecast(
         self, model: str, *, history: Data | None = None, future: Data | None = None, **options: Any
     ) -> pd.DataFrame:
-        """`unique_id, ds, mean` and the quantiles. `attrs` holds `version`, `memory` and `skipped`."""
+        """`unique_id, ds, mean` and the quantiles. `attrs` holds `version`, `memory`, `shortened` and `skipped`."""
         rows = given({"history": frames.as_json(history), "future": frames.as_json(future)})
         return self._forecast(model, "forecast", options, rows or None)
 
@@ -135,7 +135,9 @@ class Client:
 
     def table(self, model: str, **options: Any) -> pd.DataFrame:
         """History and forecast in one frame, with the file's own id columns."""
-        return self._frame(model, route("models", model, "table"), **options)
+        response = self.connection.csv(route("models", model, "table"), options)
+        frames.warn_if_shortened(response.headers, stacklevel=3)
+        return self._parsed(model, response.content)
 
     def plot(self, model: str, file: str | Path | None = None, **options: Any) -> Any:
         """A plotly figure of the `series` named, or of the dataset's first twelve. `file` saves it as HTML."""
@@ -254,9 +256,9 @@ class Client:
         return frames.from_csv(content, TIMES | COUNTS, cache(lambda: self._dataset_of(model)["timezone"]))
 
     def _forecast(self, model: str, kind: str, options: Document, body: Document | None = None) -> pd.DataFrame:
-        response, skipped = self.connection.forecast(route("models", model, kind), options, body)
+        response, lacking = self.connection.forecast(route("models", model, kind), options, body)
         frame = self._parsed(model, response.content)
-        frames.note_forecast(frame, response.headers, skipped)
+        frames.note_forecast(frame, response.headers, lacking)
         return frame
 
 

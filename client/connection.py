@@ -116,14 +116,14 @@ class Connection:
         for offset in range(FIRST_PAGE, int(first.headers.get("tempocast-total", 0)), PAGE):
             yield self.csv(path, options | {"offset": offset, "limit": PAGE}).content.partition(b"\n")[2]
 
-    def forecast(self, path: str, options: Document, body: Document | None) -> tuple[httpx.Response, list[Document]]:
-        """A forecast as CSV, and the skipped series. Their reasons take a second request, since only JSON has them."""
+    def forecast(self, path: str, options: Document, body: Document | None) -> tuple[httpx.Response, Document]:
+        """A forecast as CSV, and its `shortened` and `skipped` series. Those take a second request, for the JSON."""
         table = self.csv(path, options, body)
-        if table.headers["tempocast-skipped"] == "0":
-            return table, []
+        if table.headers["tempocast-skipped"] == table.headers["tempocast-shortened"] == "0":
+            return table, {"shortened": [], "skipped": []}
         narrow = options if path.endswith("/totals") else options | {"quantiles": 0.5}
         document = self.request(table.request.method, path, narrow, body, idempotent=True).content
-        return table, from_json(document.rpartition(b',"skipped":')[2][:-1])
+        return table, from_json(b"{" + document[document.rindex(b'"shortened":') :])
 
     def items(self, path: str, options: Document) -> list[Document]:
         """Every page of a list, or only the first if the options hold a `limit`."""

@@ -29,6 +29,10 @@ class SkippedWarning(UserWarning):
     """Some series are not in a forecast. Its `attrs["skipped"]` lists them all."""
 
 
+class ShortenedWarning(UserWarning):
+    """Some series have fewer steps than the horizon. A forecast's `attrs["shortened"]` lists them all."""
+
+
 class _Shared(list[Document]):
     def __deepcopy__(self, _: object) -> Self:
         return self  # pandas copies `attrs` in every operation, and this may list thousands of series
@@ -123,11 +127,22 @@ def from_items(items: list[Document]) -> pd.DataFrame:
     return frame.assign(**{name: pd.to_datetime(frame[name], format="ISO8601", utc=True) for name in times})
 
 
-def note_forecast(frame: pd.DataFrame, headers: Mapping[str, str], skipped: list[Document]) -> None:
+def note_forecast(frame: pd.DataFrame, headers: Mapping[str, str], lacking: Document) -> None:
     sizes = {name.removeprefix("tempocast-memory-"): text for name, text in headers.items() if "-memory-" in name}
     memory = {name.replace("-", "_"): int(text) if text.isdecimal() else text for name, text in sizes.items()}
-    frame.attrs = {"version": int(headers["tempocast-version"]), "memory": memory, "skipped": _Shared(skipped)}
-    if skipped:
+    frame.attrs = {"version": int(headers["tempocast-version"]), "memory": memory}
+    frame.attrs |= {kind: _Shared(series) for kind, series in lacking.items()}
+    warn_if_shortened(headers, stacklevel=5)
+    if skipped := lacking["skipped"]:
         first = skipped[0]
         message = f"Skipped {len(skipped)} series, such as {first['unique_id']!r}: {first['reason']}."
         warnings.warn(message, SkippedWarning, stacklevel=4)
+
+
+def warn_if_shortened(headers: Mapping[str, str], stacklevel: int) -> None:
+    if steps := headers.get("tempocast-shortened-steps"):
+        message = (
+            f"The known columns of {headers['tempocast-shortened']} series run out before the horizon ends, so their "
+            f"forecasts are shorter. The shortest ends at step {steps}."
+        )
+        warnings.warn(message, ShortenedWarning, stacklevel=stacklevel)

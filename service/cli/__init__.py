@@ -77,11 +77,12 @@ def forecast(
     _check_plot(plot)
     if (file is None) == (model is None):
         fail("Give either a FILE and --horizon, or the --model to fetch from a server.")
+    horizon = flags.pop("horizon", None) if model else None
     inapplicable = flags if model else {"version": version, "url": url}
     if stray := [spelled(name) for name, value in inapplicable.items() if value is not None]:
         fail(f"{', '.join(stray)} can be given only with {'a FILE' if model else '--model'}.")
     if model:
-        selection = {"series": series, "quantiles": quantiles, "origin": origin, "version": version}
+        selection = {"series": series, "quantiles": quantiles, "origin": origin, "version": version, "horizon": horizon}
         write_forecast(url, model, "forecast", None, **selection)
         if plot:
             with connected(url) as client:

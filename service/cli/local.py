@@ -59,23 +59,25 @@ def forecast(
             batch.arrange(names)
             batch.skipped = [skip for skip in batch.skipped if skip.unique_id in names]
             batch.require_any()
-        output.skipped([skip.model_dump() for skip in batch.skipped])
+        output.incomplete([dict(each) for each in batch.skipped], [dict(each) for each in batch.shortened.values()])
         if plot:
             _plot(upload, batch, levels, plot)
     sys.stdout.buffer.writelines(export.csv_chunks(batch.tables(levels)))
 
 
 def _check_future(upload: Upload, settings: ModelSettings) -> None:
-    """Fails before training if no series has the future covariates that a forecast needs."""
+    """Fails before training if no series has the future covariates of its first step."""
     names = [column.name for column in upload.schema.columns]
     needed = [name for name in settings.known if name in names and name not in settings.defaults]
     places = [names.index(name) for name in needed]
     series = uploaded_series(upload).values()
-    ahead = (one.window(one.origin + 1, one.stop).covariates[:, places] for one in series if one.origin is not None)
-    if needed and all(np.isfinite(rows).all(axis=1).sum() < settings.horizon for rows in ahead):
+    ahead = (
+        one.window(one.origin + 1, one.origin + 2).covariates[:, places] for one in series if one.origin is not None
+    )
+    if needed and all(np.isnan(row).any() for row in ahead):
         example = json.dumps(dict.fromkeys(needed, "last"), ensure_ascii=False)
         fail(
-            f"No series has values of {quoted(needed)} for the {settings.horizon} steps after its last target. Add "
+            f"No series has values of {quoted(needed)} for the step after its last target. Add "
             f"rows that hold them and no target, or say what stands in: --defaults '{example}', or numbers."
         )
 

@@ -17,6 +17,7 @@ Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="[default:
 Series = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Ids.  [default: all]")]
 Quantiles = Annotated[str | None, typer.Option(metavar="A,B", help="Levels, such as 0.05,0.5,0.95.")]
 Origin = Annotated[Literal["own", "common"], typer.Option(help="Each series' last value, or the last of all.")]
+Horizon = Annotated[int | None, typer.Option(metavar="NUMBER", help="Fewer steps than the model's.")]
 Version = Annotated[int | None, typer.Option(metavar="NUMBER", help="One of the model's versions.")]
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 Start = Annotated[str | None, typer.Option("--from", metavar="TIME", help="The first time, such as 2026-03-01.")]

@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.filesize import decimal
 
-MOST_SKIPPED = 10
+MOST_NAMED = 10
 
 Document = Mapping[str, Any]
 
@@ -35,11 +35,12 @@ def model(scores: Document | None, notes: Sequence[str], memory: Document) -> No
     say(f"Memory: {field.format_map(memory)}weights {weights}, state {state} a series, peak {peak}, total {total}.")
 
 
-def skipped(series: Sequence[Document]) -> None:
-    for skip in series[:MOST_SKIPPED]:
-        say(f"Skipped {skip['unique_id']!r}: {skip['reason']}.")
-    if len(series) > MOST_SKIPPED:
-        say(f"Skipped {len(series) - MOST_SKIPPED} more series.")
+def incomplete(skipped: Sequence[Document], shortened: Sequence[Document]) -> None:
+    for verb, series, end in ("Skipped", skipped, ""), ("Shortened", shortened, " to end at step {steps}"):
+        for each in series[:MOST_NAMED]:
+            say(f"{verb} {each['unique_id']!r}{end.format_map(each)}: {each['reason']}.")
+        if len(series) > MOST_NAMED:
+            say(f"{verb} {len(series) - MOST_NAMED} more series.")
 
 
 def accuracy(summary: Document) -> None:

@@ -19,6 +19,7 @@ from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.database import Database
 
 GATHER_SECONDS = 0.25
+STEP_BYTES = 8 * (1 + len(LEVELS))  # of a stored forecast
 
 log = logging.getLogger(__name__)
 

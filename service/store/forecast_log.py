@@ -1,16 +1,20 @@
-"""The forecast log: the first forecast that each version issued for each series and origin.
+"""The forecast log: the first forecast that each version issued for each series, origin and step.
 
 Series are known by their ids, which outlast a replacing upload. Rows are written and pruned in batches. A version's
 watermark is the revision of its dataset up to which a worker has logged its forecasts.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, func, insert, select, update
 
 from tempocast.service.batching import batches
 from tempocast.service.store.database import Now, upsert
-from tempocast.service.store.query import Query
+from tempocast.service.store.query import Query, Statement
 from tempocast.service.store.rows import LogBacklogRow, LogBatchRow, LoggedForecastRow, VersionRow
 from tempocast.service.store.tables import (
     IS_SERVING,
@@ -45,7 +49,7 @@ _forecasts = Query.of(LoggedForecastRow, forecast_log, forecast_log.join(log_bat
 
 
 def add(connection: Connection, version_id: int, calendar: str, forecasts: Sequence[tuple[str, int, bytes]]) -> None:
-    """Each forecast is a series' id, an origin and the values. One that is logged already stays as it is."""
+    """Each forecast is a series' id, an origin and the values. Steps that are logged already stay as they are."""
     owners = connection.execute(select(versions.c.dataset_id, versions.c.model_id).filter_by(id=version_id)).first()
     if owners is None:
         return
@@ -53,8 +57,15 @@ def add(connection: Connection, version_id: int, calendar: str, forecasts: Seque
     for table, key in ((datasets, dataset_id), (models, model_id)):  # in the order that deleting takes
         if not connection.scalar(select(table.c.id).filter_by(id=key).with_for_update(read=True, key_share=True)):
             return
-    existing = _logged_origins(connection, model_id, version_id, [(name, origin) for name, origin, _ in forecasts])
-    firsts = {(name, origin): cells for name, origin, cells in reversed(forecasts)}
+    # Writers of one version take turns, so that a shorter forecast cannot overwrite a longer one.
+    connection.execute(select(versions.c.id).filter_by(id=version_id).with_for_update(key_share=True))
+    firsts: dict[tuple[str, int], bytes] = {}
+    for name, origin, cells in forecasts:
+        earlier = firsts.get((name, origin), b"")
+        firsts[name, origin] = earlier + cells[len(earlier) :]
+    existing = _logged_bytes(connection, model_id, version_id, list(firsts))
+    if longer := {key: cells for key, cells in firsts.items() if len(cells) > existing.get(key, len(cells))}:
+        _complete(connection, model_id, version_id, longer)
     if new := [(*key, cells) for key, cells in firsts.items() if key not in existing]:
         batch = {
             "model_id": model_id,
@@ -69,23 +80,46 @@ def add(connection: Connection, version_id: int, calendar: str, forecasts: Seque
         upsert(connection, forecast_log, ("model_id", "name", "origin", "version_id", "batch_id", "cells"), rows)
 
 
-def logged_origins(
+def _complete(connection: Connection, model_id: int, version_id: int, longer: Mapping[tuple[str, int], bytes]) -> None:
+    """Adds the further steps to forecasts that were logged in part. They stay in their batches."""
+    added, rows = Counter[int](), []
+    columns = forecast_log.c.batch_id, forecast_log.c.cells
+    for _, alike in groupby(sorted(longer, key=itemgetter(1)), itemgetter(1)):  # so that no other row's cells are read
+        queries = _lookups(model_id, version_id, list(alike), *columns)
+        for name, origin, batch_id, cells in chain.from_iterable(map(connection.execute, queries)):
+            if further := longer[name, origin][len(cells) :]:
+                added[batch_id] += len(further)
+                rows.append({"series": name, "position": origin, "cells": cells + further})
+    for batch_id, size in sorted(added.items()):
+        connection.execute(update(log_batches).filter_by(id=batch_id).values(bytes=log_batches.c.bytes + size))
+    if rows:
+        key: dict[str, Any] = {"name": bindparam("series"), "origin": bindparam("position")}
+        connection.execute(update(forecast_log).filter_by(model_id=model_id, version_id=version_id, **key), rows)
+
+
+def logged_bytes(
     connection: Connection, version: VersionRow, wanted: Sequence[tuple[str, int]]
-) -> set[tuple[str, int]]:
-    """The pairs of id and origin in `wanted` that the version has logged, and possibly others."""
-    return _logged_origins(connection, version.model_id, version.id, wanted)
+) -> dict[tuple[str, int], int]:
+    """The size of what the version has logged for the pairs of id and origin in `wanted`, and possibly for others."""
+    return _logged_bytes(connection, version.model_id, version.id, wanted)
 
 
-def _logged_origins(
+def _logged_bytes(
     connection: Connection, model_id: int, version_id: int, wanted: Sequence[tuple[str, int]]
-) -> set[tuple[str, int]]:
-    own = select(forecast_log.c.name, forecast_log.c.origin).filter_by(model_id=model_id, version_id=version_id)
-    found = set()
-    for some in batches(wanted):
+) -> dict[tuple[str, int], int]:
+    queries = _lookups(model_id, version_id, wanted, func.length(forecast_log.c.cells))
+    return {(name, origin): size for query in queries for name, origin, size in connection.execute(query).all()}
+
+
+def _lookups(
+    model_id: int, version_id: int, wanted: Sequence[tuple[str, int]], *columns: ColumnElement[Any]
+) -> Iterator[Statement]:
+    """The id, the origin and the columns of the wanted rows. Others between their origins may come too."""
+    own = select(forecast_log.c.name, forecast_log.c.origin, *columns)
+    own = own.where(forecast_log.c.model_id == model_id, forecast_log.c.version_id == version_id)
+    for some in batches(sorted(wanted, key=itemgetter(1))):
         names, origins = zip(*some, strict=True)
-        query = own.where(forecast_log.c.name.in_(names), forecast_log.c.origin >= min(origins))
-        found |= {(name, origin) for name, origin in connection.execute(query).all()}
-    return found
+        yield own.where(forecast_log.c.name.in_(names), forecast_log.c.origin.between(origins[0], origins[-1]))
 
 
 def backlog(connection: Connection) -> list[LogBacklogRow]:
@@ -110,8 +144,9 @@ def scope(version: VersionRow, calendar: str, number: int | None) -> ColumnEleme
 
 
 def stamp(connection: Connection, within: ColumnElement[bool]) -> tuple[object, ...]:
-    """A cache key that changes whenever a batch within the filter is added or removed."""
-    return tuple(connection.execute(select(func.count(), func.sum(log_batches.c.id)).where(within)).one())
+    """A cache key that changes whenever a batch within the filter is added, completed or removed."""
+    sums = func.count(), func.sum(log_batches.c.id), func.sum(log_batches.c.bytes)
+    return tuple(connection.execute(select(*sums).where(within)).one())
 
 
 def read(

@@ -26,6 +26,11 @@ def get(connection: Connection, model: ModelRow, number: int) -> VersionRow:
     return version
 
 
+def unpublished(connection: Connection, version_id: int) -> VersionRow | None:
+    """One that its job has stored, and that has no number yet."""
+    return _versions.where(versions.c.id == version_id).first(connection)
+
+
 def listing(model_id: int) -> Query[VersionRow]:
     published = _versions.where(versions.c.model_id == model_id, versions.c.number.is_not(None))
     return published.order_by(versions.c.number.desc())

@@ -13,11 +13,13 @@ export function download(label, filename, path, { query, json } = {}) {
     const href = URL.createObjectURL(await response.blob());
     h("a", { href, download: `${filename}.csv` }).click();
     setTimeout(() => URL.revokeObjectURL(href), KEPT_MILLISECONDS);
-    const skipped = Number(response.headers.get("tempocast-skipped"));
-    const ids = response.headers.get("tempocast-skipped-ids")?.split(",").slice(0, 3).map(decodeURIComponent);
-    remark.textContent = skipped
-      ? `No forecast for ${count(skipped, "series", "series")}, such as ${ids.join(", ")}.`
-      : "";
+    const about = (kind, opening) => {
+      const number = Number(response.headers.get(`tempocast-${kind}`));
+      const ids = response.headers.get(`tempocast-${kind}-ids`)?.split(",").filter(Boolean).slice(0, 3);
+      const examples = ids?.length ? `, such as ${ids.map(decodeURIComponent).join(", ")}` : "";
+      return number ? `${opening} for ${count(number, "series", "series")}${examples}. ` : "";
+    };
+    remark.textContent = (about("skipped", "No forecast") + about("shortened", "Fewer steps")).trim();
   };
   return h("span.actions", button(label, save), remark);
 }

@@ -90,7 +90,7 @@ class Api(httpx.Client):
         replayed = self.ok("POST", f"/v1/models/{model}/forecast", json=history, params=params)
         tables = (pd.DataFrame(answer["forecast"]) for answer in (served, replayed))
         pd.testing.assert_frame_equal(*tables, check_dtype=False, rtol=1e-4, atol=1e-4)
-        assert served["skipped"] == replayed["skipped"]
+        assert (served["skipped"], served["shortened"]) == (replayed["skipped"], replayed["shortened"])
         return served
 
 
@@ -195,7 +195,7 @@ SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
 # named here: those are about what a model has learned.
 ON_BOTH = {
     *("auth", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
-    *("jobs", "leases", "models", "observability", "accuracy", "retraining", "store", "upgrade"),
+    *("jobs", "leases", "models", "observability", "accuracy", "short_futures", "retraining", "store", "upgrade"),
 }
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite

@@ -116,7 +116,7 @@ def test_the_commands_give_what_the_server_does(run, api, shop, tmp_path):
 def test_a_command_that_cannot_work_says_what_would(run, shop, sales):
     without_future = sales(ahead=0).to_csv(index=False)
     assert "--defaults" in run("forecast", "-", "--horizon", 2, "--known", "promo", input=without_future, status=1)
-    assert "only with a FILE" in run("forecast", "--model", shop, "--horizon", 2, status=1)
+    assert "only with a FILE" in run("forecast", "--model", shop, "--seed", 2, status=1)
     assert ".html" in run("forecast", "--model", shop, "--plot", "chart.png", status=1)
     assert "--horizon" in run("train", "nobody", status=1)
     assert "--force" in run("upload", shop, "-", input=sales(days=5).to_csv(index=False), status=1)

@@ -13,7 +13,7 @@ def times(answer, series="a"):
 
 def test_a_forecast_continues_each_series_and_carries_its_memory(api, shop, sales):
     answer = api.assert_forecast_is_current(shop)
-    assert list(answer) == ["model", "version", "memory", "forecast", "skipped"]
+    assert list(answer) == ["model", "version", "memory", "forecast", "shortened", "skipped"]
     table = pd.DataFrame(answer["forecast"])
     assert list(table) == ["unique_id", "ds", "mean", *DECILES]
     assert times(answer) == ["2024-03-01", "2024-03-02", "2024-03-03", "2024-03-04"]
@@ -64,11 +64,11 @@ def test_a_forecast_reflects_every_acknowledged_write(api, shop, rows):
 
 
 def test_a_series_without_its_future_is_named_and_blocks_no_other(api, shop):
-    api.append(shop, [{"unique_id": "b", "ds": f"2024-03-0{day}", "promo": None} for day in (2, 4)])
+    api.append(shop, [{"unique_id": "b", "ds": f"2024-03-0{day}", "promo": None} for day in (1, 4)])
     answer = api.forecast(shop)
     assert {row["unique_id"] for row in answer["forecast"]} == {"a", "c"}
     (skip,) = answer["skipped"]
-    assert (skip["unique_id"], skip["columns"], skip["missing"]) == ("b", ["promo"], ["2024-03-02", "2024-03-04"])
+    assert (skip["unique_id"], skip["columns"], skip["missing"]) == ("b", ["promo"], ["2024-03-01", "2024-03-04"])
     assert api.get(f"/v1/models/{shop}/forecast?format=csv").headers["tempocast-skipped-ids"] == "b"
     assert api.refused(422, "GET", f"/v1/models/{shop}/forecast?series=b")["skipped"] == [skip]
     future = [{"unique_id": "b", "ds": time, "promo": 0} for time in skip["missing"]]

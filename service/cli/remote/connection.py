@@ -34,8 +34,8 @@ def write_forecast(url: str | None, model: str, kind: str, body: dict[str, Any] 
     from tempocast.service.cli import output
 
     with connected(url) as client:
-        table, skipped = client.connection.forecast(route("models", model, kind), options, body)
-    output.skipped(skipped)
+        table, lacking = client.connection.forecast(route("models", model, kind), options, body)
+    output.incomplete(**lacking)
     sys.stdout.buffer.write(table.content)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tempocast.service.cli.errors import fail
-from tempocast.service.cli.options import End, Model, Origin, Quantiles, Series, Start, Url
+from tempocast.service.cli.options import End, Horizon, Model, Origin, Quantiles, Series, Start, Url
 from tempocast.service.cli.remote.connection import connected, write_forecast, write_table
 
 if TYPE_CHECKING:
@@ -16,9 +16,11 @@ app = typer.Typer()
 
 
 @app.command()
-def template(model: Model, series: Series = None, origin: Origin = "own", url: Url = None) -> None:
+def template(
+    model: Model, series: Series = None, origin: Origin = "own", horizon: Horizon = None, url: Url = None
+) -> None:
     """Write the future rows to fill in."""
-    write_table(url, "models", model, "future", series=series, origin=origin)
+    write_table(url, "models", model, "future", series=series, origin=origin, horizon=horizon)
 
 
 @app.command()
@@ -35,6 +37,7 @@ def what_if(
     series: Series = None,
     quantiles: Quantiles = None,
     origin: Origin = "own",
+    horizon: Horizon = None,
     url: Url = None,
 ) -> None:
     """Forecast with a known column changed, beside the base."""
@@ -47,7 +50,7 @@ def what_if(
         fail("Give --column with one of --set, --add and --multiply, or give --future.")
     with connected(url):  # for its handling of errors
         body = {"changes": [change] if change else [], "future": as_json(future)}
-    write_forecast(url, model, "scenario", body, series=series, quantiles=quantiles, origin=origin)
+    write_forecast(url, model, "scenario", body, series=series, quantiles=quantiles, origin=origin, horizon=horizon)
 
 
 @app.command()
@@ -56,7 +59,8 @@ def totals(
     by: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns such as store or region.")] = None,
     period: Annotated[str | None, typer.Option(metavar="FREQ", help="Such as W-MON, MS or QS.")] = None,
     series: Series = None,
+    horizon: Horizon = None,
     url: Url = None,
 ) -> None:
     """Sum the forecast's means over series and time."""
-    write_forecast(url, model, "totals", by=by, period=period, series=series)
+    write_forecast(url, model, "totals", by=by, period=period, series=series, horizon=horizon)

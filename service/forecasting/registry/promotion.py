@@ -13,6 +13,7 @@ from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.registry.card_schemas import Verdict
 from tempocast.service.forecasting.registry.models import Model, describe
 from tempocast.service.forecasting.registry.schedules import fingerprint
+from tempocast.service.forecasting.registry.servable import why_not_replace
 from tempocast.service.forecasting.registry.versions import is_pinned, to_serve
 from tempocast.service.store import datasets, forecast_cache, jobs, models, runs, versions
 from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, RunOutcome, VersionRow
@@ -22,6 +23,7 @@ NO_INCUMBENT = "No version that could forecast from these rows was serving, so t
 
 def publish(context: Context, lease: Lease, dataset: DatasetRow, version_id: int, verdict: GateResult | None) -> None:
     """Ends a training: its version gets a number and, unless another is pinned, serves."""
+    _check_new(context, lease.job, version_id)
     with context.database.write() as connection:
         model = lease.lock(connection)
         number, reason = model.last_number + 1, verdict.reason if verdict else NO_INCUMBENT
@@ -38,6 +40,18 @@ def publish(context: Context, lease: Lease, dataset: DatasetRow, version_id: int
         _record_outcome(connection, lease.job, model, dataset, verdict, outcome=outcome, reason=reason, version=number)
 
 
+def _check_new(context: Context, job: JobRow, version_id: int) -> None:
+    """By the rows of this moment, and before the model is locked, since it may read them all."""
+    with context.database.read() as connection:
+        model, new = models.find(connection, job.model or ""), versions.unpublished(connection, version_id)
+        serving = model and versions.find(connection, model, model.serving)
+        if serving and new and (reason := why_not_replace(context, connection, serving, new)):
+            raise ConflictError(
+                f"The new version could forecast nothing: {reason}. Version {serving.number} still serves. Add the "
+                "missing rows and train again, or change the settings: `defaults` can stand in for future values."
+            )
+
+
 def reject(context: Context, lease: Lease, dataset: DatasetRow, verdict: GateResult) -> None:
     with context.database.write() as connection:
         model = lease.lock(connection)
@@ -47,7 +61,7 @@ def reject(context: Context, lease: Lease, dataset: DatasetRow, verdict: GateRes
 def pin(context: Context, name: str, number: int | None) -> Model:
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
-        version = _usable(context, connection, to_serve(connection, model, number))
+        version = _usable(context, connection, model, to_serve(connection, model, number))
         pending_version = model.pending_version if is_pinned(model) else model.serving or version.number
         _serve(connection, model, version.number, pending_version=pending_version)
         return describe(context, connection, models.get(connection, name))
@@ -70,15 +84,17 @@ def roll_back(context: Context, name: str, number: int | None) -> Model:
         if earlier is None:
             raise ConflictError(f"Model {name!r} has no version before {version.number} to go back to.")
         pending_version = model.pending_version if is_pinned(model) else None
-        _serve(connection, model, _usable(context, connection, earlier).number, pending_version=pending_version)
+        _serve(connection, model, _usable(context, connection, model, earlier).number, pending_version=pending_version)
         return describe(context, connection, models.get(connection, name))
 
 
-def _usable(context: Context, connection: Connection, version: VersionRow) -> VersionRow:
+def _usable(context: Context, connection: Connection, model: ModelRow, version: VersionRow) -> VersionRow:
     if reason := loaders.mismatch(
         loaders.card(context, connection, version), datasets.get(connection, version.dataset)
     ):
         raise ConflictError(f"Version {version.number} cannot use dataset {version.dataset!r} as it is now: {reason}.")
+    if reason := why_not_replace(context, connection, versions.find(connection, model, model.serving), version):
+        raise ConflictError(f"Version {version.number} could forecast nothing: {reason}. Add the missing rows first.")
     return version
 
 

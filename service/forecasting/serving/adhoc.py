@@ -35,7 +35,7 @@ def forecast(context: Context, name: str, query: ForecastQuery, request: AdHocRe
         if request.history is None:
             request_rows.check_stored_ids(connection, predictor, list(given))
             resolved = predict.resolve(context, connection, predictor, query, given)
-            request_rows.check_stored_future(predictor, given, resolved.requests)
+            request_rows.check_stored_future(resolved, given)
             result = predict.gather(context, connection, resolved, given)
         else:
             result = _from_history(context, connection, predictor, query, request.history, given)
@@ -57,14 +57,15 @@ def _from_history(
     if unknown := [name for name in names if name not in histories]:
         raise NotFoundError(f"?series= names {quoted(unknown)}, which `history` does not have.")
     predict.check_rows(context, signature, len(names))
-    batch, lasts = ForecastBatch(signature), {name: last for name, (_, last) in histories.items()}
+    batch = ForecastBatch(signature, horizon=predict.asked_steps(signature, query))
+    lasts = {name: last for name, (_, last) in histories.items()}
     origins = batch.origins({name: lasts[name] for name in names}, latest(lasts) if query.origin == "common" else None)
     stored = _stored_futures(connection, predictor, origins) if signature.known else {}
 
     def future(name: str, override: Series | None = None) -> Floats:
         return signature.future(histories[name][0], origins[name], override, stored.get(name))
 
-    bases = ((name, origins[name], future(name)) for name in origins if name in given)
+    bases = ((name, origins[name], future(name)[: batch.horizon]) for name in origins if name in given)
     request_rows.check_future(signature, given, bases)
     cases = ((name, histories[name][0], origin, future(name, given.get(name))) for name, origin in origins.items())
     replay(predictor.forecaster, batch, cases)

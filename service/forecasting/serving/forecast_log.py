@@ -5,6 +5,7 @@ from itertools import accumulate
 from tempocast.service.batching import batches
 from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.forecast_writer import STEP_BYTES
 from tempocast.service.forecasting.serving import freshness
 from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
 from tempocast.service.forecasting.serving.results import ForecastBatch
@@ -44,7 +45,8 @@ def _issue(context: Context, due: LogBacklogRow) -> None:
         signature, changed = predictor.signature, freshness.changed_since(connection, predictor.dataset, since)
         requests = [SeriesRequest(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
         for some in batches(requests[: context.settings.max_forecast_rows // signature.horizon]):
-            had = forecast_log.logged_origins(connection, version, [(each.entry.name, each.origin) for each in some])
+            sizes = forecast_log.logged_bytes(connection, version, [(each.entry.name, each.origin) for each in some])
+            had = {key for key, size in sizes.items() if size == signature.horizon * STEP_BYTES}
             batch = ForecastBatch(signature)
             predictor.forecast(batch, [each for each in some if (each.entry.name, each.origin) not in had], {})
             context.forecast_writer.write(predictor.source, batch.to_write(each.entry for each in some))

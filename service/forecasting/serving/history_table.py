@@ -69,7 +69,7 @@ def _rows(
         start = max(start, stop - query.past) if query.past else start
         return Span(entry.number, start, max(start, stop))
 
-    width, blank = 1 + len(loaders.schema(dataset).columns), np.full(batch.signature.horizon, np.nan)
+    width, blank = 1 + len(loaders.schema(dataset).columns), np.full(batch.horizon, np.nan)
     spans = ((entry.name, past(entry)) for entry in resolved.entries)
     for block in blocks(spans, lambda item: (item[1].stop - item[1].start) * width):
         histories = loaders.rows(connection, dataset, [span for _, span in block])
@@ -77,5 +77,6 @@ def _rows(
             yield name, replace(history, covariates=np.broadcast_to(np.nan, (len(history.y), 1 + len(levels))))
             if name in batch.served:
                 origin, forecast = batch.served[name][0], Forecast(batch.served[name][1])
-                ahead = Series(origin + 1, blank, np.column_stack([forecast.mean, forecast.quantiles(levels)]))
+                values = np.column_stack([forecast.mean, forecast.quantiles(levels)])
+                ahead = Series(origin + 1, blank[: len(values)], values)
                 yield name, ahead.window(max(ahead.start, wanted.start), min(ahead.stop, wanted.stop))

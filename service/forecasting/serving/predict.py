@@ -11,9 +11,11 @@ from sqlalchemy import Connection
 from tempocast.models.data.series import Series
 from tempocast.models.signature import Signature
 from tempocast.models.sizing.memory import Memory
+from tempocast.service.batching import batches
 from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets.crud import pick
+from tempocast.service.forecasting.registry.servable import retired_series
 from tempocast.service.forecasting.registry.versions import to_serve
 from tempocast.service.forecasting.schemas import Ids
 from tempocast.service.forecasting.serving.freshness import last_writes
@@ -22,16 +24,13 @@ from tempocast.service.forecasting.serving.results import ForecastBatch, Quantil
 from tempocast.service.store import catalog, forecast_cache, models
 from tempocast.service.store.catalog import SeriesEntry
 
-YEAR = 366 * 86_400
-FEWEST_SILENT_STEPS = 12
-WRITES_MISSED = 10  # so that series which were uploaded with different end dates are not taken for dead
-
 
 class SeriesSelection(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     series: Ids = []
     version: int | None = Field(None, ge=1, lt=2**31, description="The default is the one that serves.")
+    horizon: int | None = Field(None, ge=1, le=10**6, description="Fewer steps than the model's horizon.")
     retire_after: int | None = Field(
         None, ge=0, description="Without `series`: skip those that end more steps than this before the dataset does."
     )
@@ -52,6 +51,7 @@ class ResolvedQuery:
     predictor: Predictor
     entries: list[SeriesEntry]
     common: int | None  # the origin, if all share one
+    horizon: int  # the steps asked for
     requests: list[SeriesRequest]  # for the entries that can be forecast
     skipped: list[Skipped]  # the others, and ids that the dataset lacks
 
@@ -94,10 +94,11 @@ def resolve(
     context: Context, connection: Connection, predictor: Predictor, query: OriginQuery, named: Collection[str] = ()
 ) -> ResolvedQuery:
     """Series that the request has `named` in another way are never taken for retired."""
-    dataset, batch, requests = predictor.dataset, ForecastBatch(predictor.signature), []
+    dataset, signature, requests = predictor.dataset, predictor.signature, []
+    batch = ForecastBatch(signature, horizon=asked_steps(signature, query))
     common = catalog.totals(connection, dataset.generation_id).origin if query.origin == "common" else None
     entries, unknown = pick(connection, dataset, query.series)
-    retired = set() if query.series else _retired(predictor, entries, query.retire_after).difference(named)
+    retired = set() if query.series else retired_series(signature, dataset, entries, query.retire_after) - {*named}
     origins = batch.origins({entry.name: entry.origin for entry in entries if entry.name not in retired}, common)
     for entry in entries:
         if entry.name in retired:
@@ -106,26 +107,27 @@ def resolve(
             requests.append(SeriesRequest(entry, entry.origin, origins[entry.name]))
     for absent in unknown:
         batch.skip(absent, f"dataset {dataset.name!r} has no such series")
-    check_rows(context, predictor.signature, len(requests))
-    return ResolvedQuery(predictor, entries, common, requests, batch.skipped)
+    check_rows(context, signature, len(requests))
+    return ResolvedQuery(predictor, entries, common, batch.horizon, requests, batch.skipped)
+
+
+def asked_steps(signature: Signature, query: SeriesSelection) -> int:
+    if query.horizon and query.horizon > signature.horizon:
+        raise ServiceError(
+            f"`horizon` is {query.horizon}, and this version forecasts {signature.horizon} steps. "
+            "Train the model with a longer one.",
+            option="horizon",
+        )
+    return query.horizon or signature.horizon
 
 
 def check_rows(context: Context, signature: Signature, series: int) -> None:
+    """Every step of the model is computed and stored, however few are asked for."""
     if series * signature.horizon > context.settings.max_forecast_rows:
         raise ServiceError(
-            f"The answer would have {series * signature.horizon} rows, and the limit is "
+            f"The whole forecast would have {series * signature.horizon} rows, and the limit is "
             f"{context.settings.max_forecast_rows}. Ask for fewer with ?series=, or raise TEMPOCAST_MAX_FORECAST_ROWS."
         )
-
-
-def _retired(predictor: Predictor, entries: list[SeriesEntry], steps: int | None) -> set[str]:
-    signature, revision = predictor.signature, predictor.dataset.revision
-    if steps is None:
-        steps = max(round(YEAR / signature.calendar.step_seconds), 3 * signature.horizon, FEWEST_SILENT_STEPS)
-        revision -= WRITES_MISSED
-    ends = [(entry, entry.origin) for entry in entries if entry.origin is not None]
-    now = max((end for _, end in ends), default=0)
-    return {entry.name for entry, end in ends if now - end > steps and entry.revision <= revision}
 
 
 def gather(
@@ -133,13 +135,18 @@ def gather(
 ) -> ForecastResult:
     """Stored forecasts where they hold, and new ones for the rest. It is no fault here if none can be served."""
     predictor, version, dataset = resolved.predictor, resolved.predictor.version, resolved.predictor.dataset
-    batch = ForecastBatch(predictor.signature, skipped=list(resolved.skipped))
+    batch = ForecastBatch(predictor.signature, skipped=list(resolved.skipped), horizon=resolved.horizon)
     waiting = {request.entry.number: request for request in resolved.requests}
     plain = [entry for entry, last, origin in resolved.requests if last == origin and entry.name not in given]
     revisions = {entry.number: last_writes(entry).forecast for entry in plain}
+    short = []
     for number, cells in forecast_cache.fresh(connection, version.id, dataset.generation_id, revisions):
-        entry, _, origin = waiting.pop(number)
-        batch.add_stored(entry.name, origin, cells)
+        request = waiting.pop(number)
+        if not batch.add_stored(request.entry.name, request.origin, cells):
+            short.append(request)
+    for some in batches(short):
+        for request, future in zip(some, predictor.futures(some, {}), strict=True):
+            batch.accepts(request.entry.name, request.origin, future)
     predictor.forecast(batch, list(waiting.values()), given)
     batch.arrange([entry.name for entry in resolved.entries])
     if version.serving and (made := batch.to_write(entry for entry in plain if entry.number in waiting)):

@@ -12,7 +12,8 @@ from tempocast.service.batching import batches
 from tempocast.service.errors import ServiceError, quoted
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
+from tempocast.service.forecasting.serving.predict import ResolvedQuery
+from tempocast.service.forecasting.serving.predictor import Predictor
 from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.pipeline import read_json
 from tempocast.service.store import catalog
@@ -73,9 +74,10 @@ def check_future(signature: Signature, given: Mapping[str, Series], bases: Itera
         )
 
 
-def check_stored_future(predictor: Predictor, given: Mapping[str, Series], requests: Sequence[SeriesRequest]) -> None:
+def check_stored_future(resolved: ResolvedQuery, given: Mapping[str, Series]) -> None:
+    predictor, requests = resolved.predictor, resolved.requests
     bases = (
-        (request.entry.name, request.origin, base)
+        (request.entry.name, request.origin, base[: resolved.horizon])
         for some in batches([request for request in requests if request.entry.name in given])
         for request, base in zip(some, predictor.futures(some, {}), strict=True)
     )

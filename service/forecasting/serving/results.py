@@ -1,8 +1,8 @@
-"""A batch of forecasts: the series that were served, those that had to be skipped, and the table of them."""
+"""A batch of forecasts: the series that were served, shortened or skipped, and the table of them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from tempocast.service import export
 from tempocast.service.batching import blocks
 from tempocast.service.errors import ServiceError, quoted
 from tempocast.service.forecasting.forecast_writer import SeriesForecast, from_stored
+from tempocast.service.forecasting.registry.servable import servable_steps
 from tempocast.service.forecasting.serving.freshness import last_writes
 from tempocast.service.store.catalog import SeriesEntry
 
@@ -49,13 +50,30 @@ class Skipped(BaseModel):
     retired: bool = Field(False, description="Long silent, so forecast only when asked for by id.")
 
 
+class Shortened(BaseModel):
+    """A series whose known columns run out before the horizon ends."""
+
+    unique_id: str
+    steps: int = Field(description="The leading steps that are served.")
+    reason: str
+    columns: list[str] = Field(description="The known columns that lack future values.")
+    missing: list[str] = Field(description="The times that they lack.")
+
+
 @dataclass
 class ForecastBatch:
     signature: Signature
-    served: dict[str, tuple[int, Floats]] = field(default_factory=dict)  # id -> origin, (horizon, 1 + level)
+    served: dict[str, tuple[int, Floats]] = field(default_factory=dict)  # id -> origin, (step, 1 + level)
     skipped: list[Skipped] = field(default_factory=list)
+    shortened: dict[str, Shortened] = field(default_factory=dict)  # those served with fewer than `horizon` steps
+    horizon: int = 0  # the steps asked for; by default, the model's
     not_finite: int = 0  # how many were skipped for that
+    _steps: dict[str, int] = field(default_factory=dict)  # servable ones, where they are fewer than the model's
+    _uncut: dict[str, tuple[int, Floats]] = field(default_factory=dict)  # to store, where `horizon` left some out
     _labels: dict[int, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.horizon = self.horizon or self.signature.horizon
 
     def skip(self, name: str, reason: str) -> None:
         self.skipped.append(Skipped(unique_id=name, reason=reason))
@@ -77,38 +95,56 @@ class ForecastBatch:
         self.skipped.append(Skipped(unique_id=name, reason=reason, retired=True))
 
     def accepts(self, name: str, origin: int, future: Floats) -> bool:
-        """Whether the series has all of its future; it is noted as skipped if not."""
-        blank = np.isnan(future)
-        if not blank.any():
-            return True
+        """Whether the series has the future of its first step. It is noted as skipped or shortened if it lacks any."""
+        steps = servable_steps(future)
+        if steps < len(future):
+            self._steps[name] = steps
+        if steps == 0:
+            self.skipped.append(Skipped(unique_id=name, **self._missing(origin, future)))
+        elif steps < self.horizon:
+            self.shortened[name] = Shortened(unique_id=name, steps=steps, **self._missing(origin, future))
+        return steps > 0
+
+    def _missing(self, origin: int, future: Floats) -> dict[str, Any]:
+        blank = np.isnan(future[: self.horizon])
         if origin not in self._labels:
-            self._labels[origin] = self.signature.calendar.labels(range(origin + 1, origin + 1 + len(future)))
+            self._labels[origin] = self.signature.calendar.labels(range(origin + 1, origin + 1 + self.horizon))
         columns = [self.signature.known[column] for column in np.flatnonzero(blank.any(axis=0)).tolist()]
         times = [self._labels[origin][step] for step in np.flatnonzero(blank.any(axis=1)).tolist()]
         when = times[0] if len(times) == 1 else f"{len(times)} times from {times[0]} to {times[-1]}"
         reason = f"it lacks future values of {quoted(columns)} for {when}"
-        self.skipped.append(Skipped(unique_id=name, reason=reason, columns=columns, missing=times))
-        return False
+        return {"reason": reason, "columns": columns, "missing": times}
 
     def add(self, names: Sequence[str], origins: Sequence[int], forecast: Forecast) -> None:
+        """For series that were accepted. No step depends on a later one, so the servable ones stand alone."""
         finite = np.ravel(np.isfinite(forecast.values).all(axis=(1, 2)))
         for name, origin, values, is_finite in zip(names, origins, forecast.values, finite, strict=True):
-            if is_finite:
-                self.served[name] = origin, values
+            servable = values[: self._steps.get(name)]
+            if is_finite or np.isfinite(servable).all():
+                self._serve(name, origin, servable)
             else:
                 self.not_finite += 1
+                self.shortened.pop(name, None)
                 self.skip(name, "its forecast is not finite; look for an extreme value in its rows")
 
-    def add_stored(self, name: str, origin: int, cells: bytes) -> None:
-        self.served[name] = origin, from_stored(cells)
+    def add_stored(self, name: str, origin: int, cells: bytes) -> bool:
+        """False if it has fewer steps than were asked for, which `accepts` then has to explain."""
+        self._serve(name, origin, values := from_stored(cells))
+        return len(values) >= self.horizon
+
+    def _serve(self, name: str, origin: int, values: Floats) -> None:
+        if len(values) > self.horizon:
+            self._uncut[name], values = (origin, values), values[: self.horizon]
+        self.served[name] = origin, values
 
     def arrange(self, order: Sequence[str]) -> None:
         self.served = {name: self.served[name] for name in order if name in self.served}
+        self.shortened = {name: self.shortened[name] for name in order if name in self.shortened}
 
     def to_write(self, entries: Iterable[SeriesEntry]) -> list[SeriesForecast]:
-        """The forecasts of those of the entries that were served."""
-        served = (entry for entry in entries if entry.name in self.served)
-        return [SeriesForecast(entry, last_writes(entry).forecast, *self.served[entry.name]) for entry in served]
+        """The forecasts of those of the entries that were served, with every servable step."""
+        served = self.served | self._uncut
+        return [SeriesForecast(e, last_writes(e).forecast, *served[e.name]) for e in entries if e.name in served]
 
     def require_any(self) -> None:
         if not self.served:
@@ -121,15 +157,13 @@ class ForecastBatch:
             )
 
     def tables(self, levels: Sequence[float]) -> Iterator[pa.Table]:
-        names, horizon = list(self.served), self.signature.horizon
-        size = max(export.BLOCK_ROWS // horizon, 1)
+        names, size = list(self.served), max(export.BLOCK_ROWS // self.horizon, 1)
         for first in range(0, len(names), size):
             ids = names[first : first + size]
             origins, values = zip(*map(self.served.__getitem__, ids), strict=True)
-            forecast = Forecast(np.stack(values))
-            quantiles = forecast.quantiles(levels).reshape(-1, len(levels)).T
-            columns = {"mean": forecast.mean.ravel(), **dict(zip(map(str, levels), quantiles, strict=True))}
-            yield export.table(self.signature.calendar, ids, np.array(origins) + 1, np.full(len(ids), horizon), columns)
+            forecast, lengths = Forecast(np.concatenate(values)), np.array([len(each) for each in values])
+            columns = {"mean": forecast.mean, **dict(zip(map(str, levels), forecast.quantiles(levels).T, strict=True))}
+            yield export.table(self.signature.calendar, ids, np.array(origins) + 1, lengths, columns)
 
 
 def latest(lasts: Mapping[str, int | None]) -> int | None:

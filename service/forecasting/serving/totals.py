@@ -42,23 +42,28 @@ def get(context: Context, name: str, grouping: Grouping) -> tuple[ForecastResult
 
     groups: dict[tuple[str | None, ...], int] = {}
     group = [groups.setdefault(tuple(ids[column][index] for column in by), len(groups)) for index in range(len(names))]
-    sums, members = np.zeros((len(groups), signature.horizon)), np.zeros(len(groups), np.int64)
+    sums, members = np.zeros((len(groups), batch.horizon)), np.zeros(len(groups), np.int64)
+    ends = np.full(len(groups), batch.horizon)  # a total ends with its shortest member, so that all its rows have all
     for index, each in zip(group, names, strict=True):
         if each in batch.served:
-            sums[index] += batch.served[each][1][:, 0]
+            means = batch.served[each][1][:, 0]
+            sums[index, : len(means)] += means
             members[index] += 1
+            ends[index] = min(ends[index], len(means))
+    sums[np.arange(batch.horizon) >= ends[:, None]] = 0
     sums[members == 0] = np.nan
 
-    calendar, periods = _periods(signature.calendar, grouping.period, resolved.common or 0, signature.horizon)
-    distinct, starts, steps = np.unique(periods[1:-1], return_index=True, return_counts=True)
-    row_group, row_period = np.divmod(np.arange(len(groups) * len(distinct)), len(distinct))
+    calendar, periods = _periods(signature.calendar, grouping.period, resolved.common or 0, batch.horizon)
+    distinct, starts, lengths = np.unique(periods[1:-1], return_index=True, return_counts=True)
+    steps = np.minimum(ends[:, None] - starts, lengths)
+    rows = row_group, row_period = np.nonzero(steps > 0)
     figures = {
         TIME: pa.array(calendar.labels(distinct)).take(row_period),
-        "mean": pa.array(np.add.reduceat(sums, starts, axis=1).ravel(), from_pandas=True),
+        "mean": pa.array(np.add.reduceat(sums, starts, axis=1)[rows], from_pandas=True),
         "members": members[row_group],
         "left_out": (np.bincount(group) - members)[row_group],
-        "steps": steps[row_period],
-        "complete": ~np.isin(distinct, periods[[0, -1]])[row_period],
+        "steps": steps[rows],
+        "complete": (~np.isin(distinct, periods[[0, -1]]) & (steps == lengths))[rows],
     }
     keys = (pa.array(values, pa.string()).take(row_group) for values in zip(*groups, strict=True))
     return result, pa.table(

@@ -33,12 +33,15 @@ export default async function forecast(context) {
 
   async function draw(series) {
     const { past, ahead, refusal } = await pastAndFuture(path, series, shown);
-    const remedy = refusal?.skipped?.[0]?.columns.length > 0 && [
+    const isShort = ahead.length > 0 && ahead.length < horizon;
+    const remedy = (isShort || refusal?.skipped?.[0]?.columns.length > 0) && [
       h("a", { href: addressOf(model.name, "data") }, "Add the future rows"),
       h("a", { href: addressOf(model.name, "definition") }, "Set a default"),
     ];
     return [
       refusal && failure(refusal.message, h("div.actions", remedy)),
+      isShort &&
+        failure(`The known columns run out after step ${ahead.length} of ${horizon}.`, h("div.actions", remedy)),
       fan(`Forecast of ${series}`, [...past, ...ahead], { region: receptiveField(past, model.memory) }),
       ahead.length > 0 && more("Values", table(VALUES, ahead)),
     ];

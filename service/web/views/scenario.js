@@ -49,12 +49,13 @@ function changeOf(fields, { covariates }) {
 }
 
 async function outcome({ model, version, path }, series, changes) {
-  const [{ past }, { forecast: rows }] = await Promise.all([
+  const [{ past }, { forecast: rows, shortened }] = await Promise.all([
     pastAndFuture(path, series, Math.max(2 * version.blueprint.horizon, 24)),
     post(`${path}/scenario`, { changes }, { series, quantiles: QUANTILES }),
   ]);
   const sum = (name) => (rows.some((row) => row[name] == null) ? null : rows.reduce((all, row) => all + row[name], 0));
   const [base, difference] = [sum("base"), sum("difference")];
+  const span = shortened.length ? `summed to step ${rows.length}, where known columns end` : "summed over the horizon";
   const save = download("Download for all series", `${model.name}-scenario`, `${path}/scenario`, { json: { changes } });
   return [
     card(
@@ -63,8 +64,8 @@ async function outcome({ model, version, path }, series, changes) {
       more("Values", table(VALUES, rows)),
     ),
     figures([
-      ["Base", number(base), "summed over the horizon"],
-      ["Scenario", number(sum("mean")), "summed over the horizon"],
+      ["Base", number(base), span],
+      ["Scenario", number(sum("mean")), span],
       ["Difference", signed(difference), base ? signedPercent(difference / Math.abs(base)) : null],
     ]),
   ];

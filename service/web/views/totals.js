@@ -17,7 +17,7 @@ const PERIODS = [
   ["YS", "Year"],
 ];
 
-function sums({ forecast: rows, skipped }) {
+function sums({ forecast: rows, shortened, skipped }) {
   const names = Object.keys(rows[0]);
   const columns = [
     ...names
@@ -28,9 +28,13 @@ function sums({ forecast: rows, skipped }) {
     ["Series", (row) => number(row.members)],
     ["Left out", (row) => number(row.left_out)],
   ];
-  const reasons = skipped.slice(0, MOST_NAMED).map((skip) => `${skip.unique_id}: ${skip.reason}.`);
+  const named = (series, what) => {
+    const reasons = series.slice(0, MOST_NAMED).map((each) => `${each.unique_id}: ${each.reason}.`);
+    return series.length > 0 && more(`${count(series.length, "series", "series")} ${what}`, notes(reasons));
+  };
   return [
-    skipped.length > 0 && more(`${count(skipped.length, "series", "series")} left out`, notes(reasons)),
+    named(skipped, "left out"),
+    named(shortened, "with fewer steps, where a total ends too"),
     table(columns, rows.slice(0, MOST_ROWS)),
     rows.length > MOST_ROWS &&
       lead(`These are the first ${MOST_ROWS} of ${number(rows.length)} rows. The download has all.`),
