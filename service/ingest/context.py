@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tempocast.models.data.series import TARGET
 from tempocast.service.errors import quoted
+from tempocast.service.ingest.budget import ExpansionBudget
 from tempocast.service.ingest.errors import IngestError
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.result import Omission
@@ -19,6 +20,7 @@ class ReadContext:
 
     given: ReadOptions  # with this file
     limits: Limits
+    budget: ExpansionBudget
     previous: DatasetSchema | None = None  # of the dataset that this file is appended to or replaces
     appending: bool = False
     left_out: list[Omission] = field(default_factory=list)

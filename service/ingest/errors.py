@@ -28,5 +28,8 @@ def check_limit(count: int, limits: Limits, name: str, what: str) -> None:
     limit = getattr(limits, name)
     if count > limit:
         error = TooLargeError if name.endswith("bytes") else IngestError
-        remedy = f"Send less, or raise {name} with TEMPOCAST_LIMITS__{name.upper()}."
-        raise error(f"Too many {what}: {count:,}, where the limit is {limit:,}. {remedy}")
+        raise error(f"Too many {what}: {count:,}, where the limit is {limit:,}. {limit_remedy(name)}")
+
+
+def limit_remedy(name: str) -> str:
+    return f"Send less, or raise {name} with TEMPOCAST_LIMITS__{name.upper()}."

@@ -13,10 +13,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_json
 
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import ID, TARGET, TIME
 from tempocast.service.errors import quoted
+from tempocast.service.ingest.budget import ExpansionBudget
 from tempocast.service.ingest.columns.ids import ID_SEPARATOR, SeriesKeys, find_series_keys
 from tempocast.service.ingest.columns.infer import ColumnRoles, infer_roles
 from tempocast.service.ingest.columns.match import match_schema
@@ -60,18 +62,18 @@ def read(
     With `schema`, the file holds more rows for that dataset or model. With `replacing`, it is a whole dataset,
     which inherits the old one's options where they apply, and its dialect where the file is ambiguous.
     """
-    context = _context(options, limits, schema, replacing)
+    context = _context(options, ExpansionBudget(limits), schema, replacing)
     return _read(read_file(source, context), context)
 
 
 def read_json(document: object, options: ReadOptions, limits: Limits, schema: DatasetSchema | None = None) -> Upload:
     """Read parsed JSON: a list of rows, or an object of columns."""
-    context = _context(options, limits, schema, None)
+    context = _context(options, ExpansionBudget(limits, lambda: len(to_json(document))), schema, None)
     return _read(read_document(document, context), context)
 
 
 def _context(
-    options: ReadOptions, limits: Limits, schema: DatasetSchema | None, replacing: DatasetSchema | None
+    options: ReadOptions, budget: ExpansionBudget, schema: DatasetSchema | None, replacing: DatasetSchema | None
 ) -> ReadContext:
     zone = parse_zone(options.timezone) if options.timezone else None
     try:
@@ -84,7 +86,7 @@ def _context(
             f"The dataset has frequency {stored.freq} in {stored.timezone or 'no zone'}, which more rows cannot change."
         )
         raise IngestError(f"{cause} Leave out freq and timezone, or upload the whole dataset again.")
-    return ReadContext(options, limits, schema or replacing, appending=schema is not None)
+    return ReadContext(options, budget.limits, budget, schema or replacing, appending=schema is not None)
 
 
 def _read(content: Table | Sheet, context: ReadContext) -> Upload:

@@ -68,9 +68,15 @@ def count_values(y: Floats, starts: Integers, bounds: Integers, before: int | No
 
     `before` limits the search for the last value to earlier positions. A series without one gets `NEVER`.
     """
-    gaps = np.flatnonzero(np.isnan(y))
-    ranks = bounds - np.searchsorted(gaps, bounds)  # values ahead of each bound
+    is_gap = np.isnan(y)
     ends = bounds[1:] if before is None else (bounds[:-1] + before - starts).clip(bounds[:-1], bounds[1:])
+    if np.count_nonzero(is_gap) * 2 > len(y):  # index whichever are fewer, the values or the gaps
+        places = np.append(np.flatnonzero(~is_gap), 0)
+        ranks, last = np.searchsorted(places[:-1], bounds), np.searchsorted(places[:-1], ends) - 1
+        positions = (places[rank] - bounds[:-1] + starts for rank in (ranks[:-1], last))
+        return np.diff(ranks), *(np.where(last < ranks[:-1], NEVER, position) for position in positions)
+    gaps = np.flatnonzero(is_gap)
+    ranks = bounds - np.searchsorted(gaps, bounds)  # values ahead of each bound
     first, last = ranks[:-1], ends - np.searchsorted(gaps, ends) - 1
     gaps -= np.arange(len(gaps))  # now the values ahead of each gap
     positions = (rank + np.searchsorted(gaps, rank, side="right") - bounds[:-1] + starts for rank in (first, last))

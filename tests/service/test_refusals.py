@@ -85,6 +85,15 @@ def test_a_body_of_unstated_length_is_limited_too(api, name):
     assert "larger than 8000000 bytes" in problem["detail"]
 
 
+def test_an_append_cannot_add_millions_of_empty_cells(api, name):
+    def rows(*times):
+        return [{"unique_id": f"s{number}", "ds": time, "y": 1} for number in range(20) for time in times]
+
+    api.ok("PUT", f"/v1/datasets/{name}", json=rows("2024-01-01 00:00", "2024-01-01 00:01"))
+    problem = api.refused(422, "POST", f"/v1/datasets/{name}/observations?force=true", json=rows("2024-12-01 00:00"))
+    assert "max_sparsity" in problem["detail"]
+
+
 def test_a_form_must_hold_one_file(api, name):
     problem = api.refused(422, "PUT", f"/v1/datasets/{name}", files={"file": GOOD.encode()}, data={"freq": "D"})
     assert "one file and nothing else" in problem["detail"]

@@ -15,6 +15,7 @@ from tempocast.service.forecasting.datasets import diff
 from tempocast.service.forecasting.datasets.diff import Changes
 from tempocast.service.forecasting.datasets.merge import Merger, Mode
 from tempocast.service.forecasting.datasets.upload import WriteOptions, WriteResult, write_result
+from tempocast.service.ingest.budget import check_sparsity
 from tempocast.service.ingest.errors import check_limit
 from tempocast.service.ingest.options import Limits
 from tempocast.service.ingest.pipeline import read
@@ -92,6 +93,10 @@ def _apply(
     check_limit(count, limits, "max_series", "series in the dataset with these rows")
     check_limit(int(lengths.max(initial=0)), limits, "max_periods", "periods in one series with these rows")
     check_limit(periods * upload.cells.shape[1], limits, "max_cells", "cells in the dataset with these rows")
+    gaps = lengths - (merger.stop - merger.start) - np.diff(merger.bounds)
+    empty = max(gaps.max(initial=0), gaps.sum() - dataset.periods)  # many series may pause for as long as they ran
+    width, what = upload.cells.shape[1], "empty cells between the stored rows and these (check their times)"
+    check_sparsity(int(empty) * width, upload.report.rows * width, limits, what)
     periods, changed = dataset.periods, False
     for block, spans in merger.blocks():
         merged = list(merger.merge(block, loaders.rows(connection, dataset, spans)))

@@ -12,7 +12,7 @@ from tempocast.service.ingest.parsing import keywords
 from tempocast.service.ingest.parsing.keywords import is_id_name, normalised_name, words
 from tempocast.service.ingest.parsing.types import CLOCK, CellType, infer_column_type, infer_type, is_month
 from tempocast.service.ingest.structure.timed_rows import TimedRows
-from tempocast.service.ingest.table.codes import group_codes, spaced_indices
+from tempocast.service.ingest.table.codes import Codes, group_codes, spaced_indices
 from tempocast.service.ingest.table.column import TextColumn
 from tempocast.service.ingest.table.names import is_unnamed
 
@@ -28,6 +28,7 @@ class CandidateColumns:
         size = 200 if len(data.table.columns) < 100 else 10
         self._all_types = {name: infer_column_type(cells, size) for name, cells in data.table.columns.items()}
         self.types = {name: cell_type for name, cell_type in self._all_types.items() if name != data.time}
+        self._series_codes: Codes | None = None
 
     @property
     def numbers(self) -> list[str]:
@@ -140,7 +141,10 @@ class CandidateColumns:
         if len(texts) == 1:
             return "the same in every row"
         keys = [table.columns[other].distinct[1] for other in ids]
-        keys += [group_codes(keys)[0]] if len(keys) > 1 else []
+        if len(keys) > 1:
+            if self._series_codes is None:
+                self._series_codes = group_codes(keys)[0]
+            keys.append(self._series_codes)
         if any(len(texts) == int(key.max()) + 1 == group_codes([codes, key])[1] for key in keys):
             return "another name for an id"
         return "free text" if cell_type is CellType.TEXT and len(texts) > max(12, len(table) / 2) else None

@@ -1,6 +1,7 @@
 """Inferring the id columns, and finding the series that each row belongs to."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from tempocast.service.ingest.table.codes import Codes, first_rows, group_codes,
 from tempocast.service.ingest.table.names import clean_name
 
 ID_SEPARATOR = "/"
+_MAX_CANDIDATES = 50  # columns, each of which is compared with the others
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def find_series_keys(data: TimedRows, names: list[str], context: ReadContext) ->
     check_limit(count, context.limits, "max_series", "series")
     rows = first_rows(codes, count)
     distinct = (table.columns[name].distinct[0] for name in names)
-    columns = [texts.take(key[rows]).to_pylist() for texts, key in zip(distinct, keys, strict=True)]
+    columns = [np.array(texts.to_pylist(), object)[key[rows]] for texts, key in zip(distinct, keys, strict=True)]
     for row, *parts in zip(rows.tolist(), *columns, strict=True):
         if not any(parts):
             raise table.cell_error(names[0], row, "is empty, so the row belongs to no series. Fill it in.")
@@ -66,16 +68,17 @@ def likely_ids(data: TimedRows, types: dict[str, CellType], melted: bool, contex
         key=lambda name: (not is_id_name(name), normalised_name(name) in GROUP_WORDS, types[name] is not CellType.TEXT)
     )
     sizes = {name: len(table.columns[name].distinct[0]) for name in candidates}
+    id_codes = cache(lambda name: _id_codes(data, name, None))
     chosen: list[str] = []
     codes: Codes = np.zeros(len(table), np.uint8)
     count = 1
     duplicates = _count_duplicates(codes, count, data) if candidates else 0
-    for name in (name for name in candidates if sizes[name] > 1):
+    for name in [name for name in candidates if sizes[name] > 1][:_MAX_CANDIDATES]:
         if not is_id_name(name) and duplicates < max(2, 0.15 * len(table)):
             break  # a few repeated rows are an error to report, not a sign of more series
         if types[name] is CellType.NUMBER and not (duplicates or chosen or context.options.aggregate):
             continue  # the sales of "Store 1", or the rain in "Kansas City"
-        split, splits = group_codes([codes] * bool(chosen) + [_id_codes(data, name, None)])
+        split, splits = group_codes([codes] * bool(chosen) + [id_codes(name)])
         unique_per_row = splits == len(table) or (splits > len(table) / 2 and not is_id_name(name))
         if splits == count or (unique_per_row and len(data.parsed.local) > 2):
             continue  # restates an id, or numbers the rows
@@ -91,8 +94,8 @@ def likely_ids(data: TimedRows, types: dict[str, CellType], melted: bool, contex
         textual = [] if context.options.aggregate else [name for name in chosen if types[name] is CellType.TEXT]
         chosen = [name for name in chosen if is_id_name(name) or name in textual]
     for name in reversed(chosen[:]):  # a store implies its region
-        others = [_id_codes(data, other, None) for other in chosen if other != name]
-        if others and group_codes(others)[1] == group_codes([*others, _id_codes(data, name, None)])[1]:
+        others = [id_codes(other) for other in chosen if other != name]
+        if others and group_codes(others)[1] == group_codes([*others, id_codes(name)])[1]:
             chosen.remove(name)
     constant = [name for name in candidates if sizes[name] == 1 and table.columns[name].at([0])[0]]
     constant = [name for name in constant if is_id_name(name) or (types[name] is CellType.TEXT and melted)]
@@ -142,7 +145,9 @@ def _id_codes(data: TimedRows, name: str, context: ReadContext | None) -> Codes:
     if blank < 0 or codes[0] == blank or data.table.source.format in ("json", "parquet") or name == ID:
         return codes
     # Only outer ids are written once. A blank province beside its country means that there is none.
-    left = [data.table.columns[other] for other in names[: names.index(name)] if other != data.time]
+    left = [
+        data.table.columns[other] for other in names[: min(names.index(name), _MAX_CANDIDATES)] if other != data.time
+    ]
     if (codes == blank).mean() < 0.6 or any(cells.filled.mean() > 0.6 for cells in left):
         return codes
     if context:

@@ -40,6 +40,7 @@ def spool(parts: Iterable[bytes], context: ReadContext) -> Payload:
     """Write the parts to a temporary file, within the size limit, and map it into memory."""
     with tempfile.TemporaryFile() as file:
         for part in parts:
+            context.budget.charge(len(part), "its content after decompression")
             file.write(part)
             check_limit(file.tell(), context.limits, "max_expanded_bytes", "bytes after decompression")
         file.flush()

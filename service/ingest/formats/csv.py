@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from tempocast.service.ingest.budget import CELL_BYTES, OBJECT_BYTES, ROW_BYTES
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError, check_limit
-from tempocast.service.ingest.formats.archives import Payload, as_file
+from tempocast.service.ingest.formats.archives import Payload, as_file, read_chunks
 from tempocast.service.ingest.parsing.types import CellType, infer_type
 from tempocast.service.ingest.table.column import TextColumn, compact_column, concatenate
 from tempocast.service.ingest.table.table import Sheet, SourceInfo
@@ -24,6 +25,8 @@ SEPARATORS = ("\t", ";", "|", ",", " ")  # a tie goes to the earlier: commas and
 _SAMPLE_LINES = 300
 _SMALL_FILE = 128 << 20  # bytes up to which saving memory is not worth the time
 _CELLS_PER_BYTE = 20  # padding short rows to a very long one must not multiply the memory
+_COLUMN_BYTES = 2000  # however short it is
+_MAX_ALIGNED_BLANKS = 100  # for each field of a line
 
 
 def read_delimited(payload: Payload, encoding: str, context: ReadContext) -> Sheet:
@@ -36,7 +39,8 @@ def read_delimited(payload: Payload, encoding: str, context: ReadContext) -> She
         widths = Counter(len(row) for row in _rows(lines[len(lines) // 3 :], separator) if row)
         return _read_with_arrow(payload, source, max(widths, key=lambda w: (w > 1, widths[w]), default=1), context)
     except (csv.Error, pa.ArrowInvalid) as error:
-        cause = f"The text cannot be split into fields ({str(error)[:200]})."
+        reason = "a line is over 1 MiB long" if "straddling" in str(error) else str(error)[:200]
+        cause = f"The text cannot be split into fields ({reason})."
         raise IngestError(f"{cause} Look for a quote that is never closed.") from error
 
 
@@ -59,7 +63,7 @@ def _fill_aligned_blanks(lines: Iterable[str]) -> Iterator[str]:
     ends: dict[int, str] = {}
     for line in map(str.expandtabs, lines):
         fields = {field.end(): field[0] for field in re.finditer(r"\S+", line)}
-        if len(fields) > 1 and fields.keys() < ends.keys():
+        if len(fields) > 1 and len(ends) <= _MAX_ALIGNED_BLANKS * len(fields) and fields.keys() < ends.keys():
             line = " ".join(fields.get(end, '""') for end in ends)
         else:
             ends = fields
@@ -85,7 +89,14 @@ def _separator_score(lines: list[str], separator: str) -> tuple[float, int]:
 
 def _read_with_python(payload: Payload, source: SourceInfo, context: ReadContext) -> Sheet:
     check_limit(len(payload), context.limits, "max_document_bytes", "bytes of text that is padded with spaces")
-    rows = list(_rows(io.TextIOWrapper(as_file(payload), encoding="utf-8-sig"), source.separator or ","))
+    separator, rows = source.separator or ",", []
+    for chunk in read_chunks(as_file(payload)):  # ahead of the parser, since one line may hold them all
+        fields = len(chunk.split()) if separator == " " else chunk.count(separator.encode())
+        context.budget.charge(fields * OBJECT_BYTES + _count_lines(chunk) * 2 * OBJECT_BYTES, "its lines and fields")
+    for row in _rows(io.TextIOWrapper(as_file(payload), encoding="utf-8-sig"), separator):
+        if "" in row:  # aligned blanks, which were not counted above
+            context.budget.charge(row.count("") * CELL_BYTES, "its empty fields")
+        rows.append(row)
     _check_width(rows, len(rows), payload, context)
     return Sheet.of(source, rows)
 
@@ -93,20 +104,35 @@ def _read_with_python(payload: Payload, source: SourceInfo, context: ReadContext
 def _read_with_arrow(payload: Payload, source: SourceInfo, width: int, context: ReadContext) -> Sheet:
     """Arrow reads the rows of the usual width. Ragged rows, mostly titles and notes, are inserted afterwards."""
     check_limit(width, context.limits, "max_columns", "columns")
+    context.budget.charge(width * _COLUMN_BYTES, f"its {width:,} columns")
+    line_bytes = ROW_BYTES + width * CELL_BYTES  # a blank line too becomes a whole row
+    if not context.budget.allows(len(payload) * line_bytes):
+        lines = sum(map(_count_lines, read_chunks(as_file(payload))))
+        context.budget.charge(lines * line_bytes, f"its {lines:,} lines")
     ragged: dict[int, list[str]] = {}
     ragged_bytes = 0
 
+    def ragged_memory() -> int:
+        return ragged_bytes + len(ragged) * 4 * OBJECT_BYTES
+
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         nonlocal ragged_bytes
-        ragged_bytes += len(row.text) + 64 * row.actual_columns
-        if ragged_bytes > context.limits.max_document_bytes or len(row.text) > csv.field_size_limit():
-            return "error"
+        ragged_bytes += len(row.text) + OBJECT_BYTES * row.actual_columns
+        too_many = ragged_bytes > context.limits.max_document_bytes or not context.budget.allows(ragged_memory())
+        if too_many or len(row.text) > csv.field_size_limit():
+            return "error"  # Arrow would swallow an exception
         ragged[row.number - 1] = next(_rows([row.text], source.separator or ","), [])
         return "skip"
 
     if len(payload) < 2**20:  # Arrow refuses a lone line that has no end
         payload = payload[:].rstrip(b"\x1a") + b"\n" * (payload[-1:] not in (b"\n", b"\r"))
-    columns = _arrow_columns(payload, source, width, set_aside)
+    try:
+        columns = _arrow_columns(payload, source, width, set_aside)
+    except pa.ArrowInvalid:
+        what = f"lines that do not have {width:,} fields"
+        check_limit(ragged_bytes, context.limits, "max_document_bytes", f"bytes for {what}")
+        context.budget.charge(ragged_memory(), f"its {what}")
+        raise
     if ragged:
         _check_width(ragged.values(), len(ragged) + len(columns[0]), payload, context)
         columns = _insert_rows(columns, ragged)
@@ -114,6 +140,13 @@ def _read_with_arrow(payload: Payload, source: SourceInfo, width: int, context: 
     fields = np.full(len(columns[0]), width, np.min_scalar_type(len(columns)))
     fields[list(ragged)] = [len(row) for row in ragged.values()]
     return Sheet(source, columns, fields)
+
+
+def _count_lines(chunk: bytes) -> int:
+    text = np.frombuffer(chunk, np.uint8)
+    feeds = text == ord("\n")
+    lone_returns = np.count_nonzero((text[:-1] == ord("\r")) & ~feeds[1:]) if b"\r" in chunk else 0
+    return int(np.count_nonzero(feeds) + lone_returns)
 
 
 def _arrow_columns(
@@ -162,6 +195,7 @@ def _check_width(rows: Iterable[list[str]], height: int, payload: Payload, conte
     check_limit(width, context.limits, "max_columns", "columns")
     if width * height > _CELLS_PER_BYTE * len(payload) + 1_000_000:
         raise IngestError(f"One line has {width:,} fields, far more than the others. Remove it, or give the separator.")
+    context.budget.charge(width * height * CELL_BYTES, f"its {height:,} lines of up to {width:,} fields")
 
 
 def _check_quotes_closed(columns: list[TextColumn]) -> None:

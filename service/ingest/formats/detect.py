@@ -5,6 +5,7 @@ import re
 from contextlib import nullcontext
 from pathlib import Path
 
+from tempocast.service.ingest.budget import OBJECT_BYTES
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.formats.archives import decompress, memory_map
@@ -19,7 +20,8 @@ from tempocast.service.ingest.table.table import Sheet, Table
 def read_file(source: bytes | Path, context: ReadContext) -> Table | Sheet:
     with nullcontext(source) if isinstance(source, bytes) else source.open("rb") as file:
         payload = file if isinstance(file, bytes) else memory_map(file)
-    check_limit(len(payload), context.limits, "max_upload_bytes", "bytes")
+    check_limit(sent := len(payload), context.limits, "max_upload_bytes", "bytes")
+    context.budget.sent_bytes = lambda: sent
     payload = decompress(payload, context)
     if payload[:4] == b"PAR1":
         return read_parquet(payload, context)
@@ -40,5 +42,6 @@ def _split_single_column(sheet: Sheet, context: ReadContext) -> Sheet:
     sample = sheet.columns[0].sample(9) if len(sheet.columns) == 1 else []
     if not sample or not all(re.search("[,;\t]", text) for text in sample):
         return sheet
+    context.budget.charge(len(sheet.columns[0]) * OBJECT_BYTES, "its lines")
     lines = sheet.columns[0].at(range(len(sheet.columns[0])))
     return read_delimited("\n".join(lines).encode(), sheet.source.encoding or "utf-8", context)

@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 
 from tempocast.models.data.series import TARGET, TIME
 from tempocast.service.errors import quoted
+from tempocast.service.ingest.budget import OBJECT_BYTES
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError, check_limit
 from tempocast.service.ingest.formats.archives import Payload
@@ -21,11 +22,15 @@ from tempocast.service.ingest.table.table import Sheet, SourceInfo, Table
 
 _JSON = SourceInfo("json")
 _MAX_DEPTH = 4
+_CELL_BYTES = 16
 
 
 def parse_json(payload: Payload, context: ReadContext) -> object:
     check_limit(len(payload), context.limits, "max_document_bytes", "bytes of JSON (CSV and Parquet may be larger)")
     text = payload[:].removeprefix(b"\xef\xbb\xbf")
+    if not context.budget.allows(len(text) * OBJECT_BYTES):  # or it fits, whatever it holds
+        containers, values = text.count(b"{") + text.count(b"["), sum(map(text.count, (b",", b"\n", b"\r")))
+        context.budget.charge(containers * OBJECT_BYTES + values * _CELL_BYTES, "its JSON values")
     try:
         return from_json(text)
     except ValueError as error:
@@ -45,7 +50,7 @@ def read_document(document: Any, context: ReadContext) -> Table | Sheet:
     """A list of rows or an object of columns, also as pandas writes them or inside an API's envelope."""
     document = _unwrap_envelope(document, context)
     if isinstance(document, list):
-        return _from_lists(document) if document and isinstance(document[0], list) else _from_rows(document, context)
+        return (_from_lists if document and isinstance(document[0], list) else _from_rows)(document, context)
     if not isinstance(document, dict):
         raise IngestError("JSON must be a list of rows, or an object of columns.")
     values = list(document.values())
@@ -61,6 +66,7 @@ def read_document(document: Any, context: ReadContext) -> Table | Sheet:
         if all(map(str.isdecimal, document)) and not _is_times(values[0]):
             return _from_rows(values, context)
         keys = dict.fromkeys(chain.from_iterable(values))
+        _check_size(len(keys), len(document), context)
         rows = [{"index": key} | {name: cells[key] for name, cells in document.items() if key in cells} for key in keys]
         return _from_rows(rows, context)
     return _from_columns(document, context)
@@ -71,7 +77,7 @@ def _unwrap_envelope(document: Any, context: ReadContext, depth: int = 0) -> Any
     if isinstance(document, list) and list(map(type, document)) == [dict, list] and _is_table(document[1]):
         document = document[1]  # a page of rows after its description
     if isinstance(document, dict) and {"dimension", "value"} <= document.keys():
-        return _from_json_stat(document)
+        return _from_json_stat(document, context)
     if not isinstance(document, dict) or "columns" in document or depth == _MAX_DEPTH:
         return document
     parts = [name for name, part in document.items() if _is_table(part) and name != "schema"]
@@ -91,7 +97,7 @@ def _unwrap_envelope(document: Any, context: ReadContext, depth: int = 0) -> Any
     return _unwrap_envelope(document[parts[0]], context, depth + 1) if parts else document
 
 
-def _from_json_stat(cube: dict[str, Any]) -> dict[str, list[Any]]:
+def _from_json_stat(cube: dict[str, Any], context: ReadContext) -> dict[str, list[Any]]:
     """JSON-stat has a value for each combination of its dimensions, of which the last runs fastest."""
     try:
         values, order = cube["value"], cube if "id" in cube else cube["dimension"]
@@ -101,6 +107,8 @@ def _from_json_stat(cube: dict[str, Any]) -> dict[str, list[Any]]:
             category = cube["dimension"][name]["category"]
             index = category.get("index") or list(category["label"])
             codes = sorted(index, key=index.__getitem__) if isinstance(index, dict) else index
+            longest = max((len(str(code)) for code in codes), default=0)
+            context.budget.charge(len(places) * longest, "the labels of its values")
             columns[str(name)] = [codes[place] for place in places]
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise IngestError("The JSON-stat dimensions do not fit the values. Download the table again.") from error
@@ -134,12 +142,12 @@ def _from_rows(rows: list[Any], context: ReadContext) -> Table:
         parts = [(_as_list(row.pop(nested[0], None)), row) for row in rows]  # each series with its rows inside
         repeated = sum(len(inner) * len(to_json(row)) for inner, row in parts)
         check_limit(repeated, context.limits, "max_document_bytes", "bytes for the cells of all rows")
+        context.budget.charge(repeated, "the cells that its rows share")
         rows = [row | _as_row(each) for inner, row in parts for each in inner]
     if rows and any(isinstance(value, dict) for value in rows[0].values()):
         rows = [_flattened(row) for row in rows]
     names = dict.fromkeys(chain.from_iterable(rows))
-    check_limit(len(names), context.limits, "max_columns", "columns")
-    check_limit(len(names) * len(rows) * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
+    _check_size(len(rows), len(names), context)
     columns = {}
     for name in names:
         cells = _text_column([row.get(name) for row in rows])
@@ -151,21 +159,28 @@ def _from_rows(rows: list[Any], context: ReadContext) -> Table:
 
 def _from_columns(document: dict[str, Any], context: ReadContext) -> Table:
     """A single value stands for a whole column, so one row may come as a bare object."""
-    check_limit(len(document), context.limits, "max_columns", "columns")
     lengths = {name: len(column) for name, column in document.items() if isinstance(column, list)}
     if len(set(lengths.values())) > 1:
         short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
         cause = f"Column {quoted([short])} has {lengths[short]} values and {quoted([long])} has {lengths[long]}."
         raise IngestError(f"{cause} Give each the same number.", column=short)
     length = max(lengths.values(), default=1)
-    check_limit(len(document) * length * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
+    _check_size(length, len(document), context)
     cells = {name: _text_column(column if name in lengths else [column]) for name, column in document.items()}
     cells |= {name: TextColumn(cells[name].texts, np.zeros(length, np.uint8)) for name in cells if name not in lengths}
     return Table(_JSON, {clean_name(name.strip()): column for name, column in cells.items()})
 
 
-def _from_lists(rows: list[Any]) -> Sheet:
+def _check_size(height: int, width: int, context: ReadContext) -> None:
+    """Every row gets a cell for every key, however few of them it has."""
+    check_limit(width, context.limits, "max_columns", "columns")
+    check_limit(height * width * 4, context.limits, "max_document_bytes", "bytes for the cells of all rows")
+    context.budget.charge(height * width * _CELL_BYTES, f"its {height:,} rows of {width:,} columns")
+
+
+def _from_lists(rows: list[Any], context: ReadContext) -> Sheet:
     width = len(rows[0])
+    check_limit(width, context.limits, "max_columns", "columns")
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list) or len(row) != width:
             raise IngestError(f"Row {number} is not a list of {width} values like the first.", line=number)
@@ -180,7 +195,11 @@ def _as_row(value: Any) -> dict[str, Any]:
 def _flattened(row: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in row.items():
-        flat |= {f"{name}.{key}": inner for key, inner in value.items()} if isinstance(value, dict) else {name: value}
+        if isinstance(value, dict):
+            prefix = clean_name(name)  # a long one is refused before it is repeated
+            flat |= {f"{prefix}.{key}": inner for key, inner in value.items()}
+        else:
+            flat[name] = value
     return flat
 
 

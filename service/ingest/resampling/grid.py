@@ -18,6 +18,7 @@ from tempocast.service.ingest.structure.timed_rows import TimedRows
 from tempocast.service.ingest.table.codes import Mask, row_slices
 
 _UNSET = np.iinfo(np.int64).max
+_PAIR_BYTES = 512  # stands for the time that it takes to write one covariate of one target
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Grid:
         self.row_index, self.context = row_index, context
         self.slices = row_slices(len(row_index.data.table))
         check_limit(row_index.series_keys.count * len(parsed_values.targets), context.limits, "max_series", "series")
+        pairs = len(parsed_values.targets) * sum(values is not None for values in parsed_values.covariates)
+        context.budget.charge(pairs * _PAIR_BYTES, "its covariates, repeated for every target,")
         columns = [[target, *parsed_values.covariates] for target in parsed_values.targets]
         ends = np.array([self._first_and_last(each) for each in columns])  # (target, first or last, group)
         self.starts, lasts = ends[:, 0].T.ravel(), ends[:, 1].T.ravel()
@@ -51,7 +54,7 @@ class Grid:
         if self.last_observed is not None and not context.appending:
             lasts = np.maximum(lasts, self.last_observed)
         self.lengths = np.where(present, lasts - np.where(present, self.starts, 0) + 1, 0)
-        self._check_size(len(columns[0]))
+        self._check_size(len(columns[0]), sum(values is not None for each in columns for values in each))
         self.bounds = np.concatenate([[0], np.cumsum(self.lengths)])
         self.cells: Floats = np.full((int(self.bounds[-1]), len(columns[0])), np.nan)
         clears = any(values is not None and values.nulls is not None for each in columns for values in each)
@@ -87,14 +90,19 @@ class Grid:
         last = max(int(self._first_and_last([target])[1].max()) for target in parsed_values.targets)
         return None if last == -_UNSET else last
 
-    def _check_size(self, width: int) -> None:
+    def _check_size(self, width: int, given_columns: int) -> None:
         limits, calendar = self.context.limits, self.row_index.calendar
         longest = int(self.lengths.argmax())
-        if self.lengths[longest] > limits.max_periods or self.lengths.sum(dtype=float) * width > limits.max_cells:
+        cells, values = int(self.lengths.sum(dtype=float)) * width, len(self.row_index.data.table) * given_columns
+
+        def span() -> str:
             first, last = calendar.labels(self.starts[longest] + np.array([0, self.lengths[longest] - 1]))
-            span = f"at frequency {calendar.freq} from {first} to {last} (check these times, or give a coarser freq)"
-            check_limit(int(self.lengths[longest]), limits, "max_periods", f"periods {span}")
-            check_limit(int(self.lengths.sum()) * width, limits, "max_cells", f"cells {span}")
+            return f"at frequency {calendar.freq} from {first} to {last} (check these times, or give a coarser freq)"
+
+        if self.lengths[longest] > limits.max_periods or cells > limits.max_cells:
+            check_limit(int(self.lengths[longest]), limits, "max_periods", f"periods {span()}")
+            check_limit(cells, limits, "max_cells", f"cells {span()}")
+        self.context.budget.check_sparsity(cells - values, values, lambda: f"empty cells {span()}")
 
     def _valid_rows(self, values: NumericColumn, offsets: Integers) -> Iterator[tuple[slice, Mask, Integers, Floats]]:
         """For each slice of rows: which have a value, their places in the grid, and the values."""
@@ -164,15 +172,20 @@ class Grid:
 
     def _fill_zeros(self, last_observed: int, offsets: Integers, given: list[bool]) -> None:
         """Set periods without any row to zero. An append leaves alone those that the dataset has covered already."""
-        positions = np.arange(len(self.cells)) - np.repeat(offsets.ravel(), self.lengths)
-        empty = (positions <= last_observed) & np.repeat(np.tile(given, len(offsets)), self.lengths)
+        observed = self._up_to(last_observed, offsets)
+        empty = observed & np.repeat(np.tile(given, len(offsets)), self.lengths)
         if self.context.append_to and self.context.append_to.covered is not None:
-            empty &= positions > self.context.append_to.covered
+            empty &= ~self._up_to(self.context.append_to.covered, offsets)
         groups, rows = self.row_index.of(slice(None))
         for target in range(offsets.shape[1]):
             series = groups * offsets.shape[1] + target
             places = offsets[groups, target] + rows
             empty[places[(places >= self.bounds[series]) & (places < self.bounds[series + 1])]] = False
         if self.context.options.fill == "zero":
-            empty |= (positions <= last_observed) & np.isnan(self.cells[:, 0]) & (not self.context.appending)
-        self.cells[empty, 0] = 0
+            empty |= observed & np.isnan(self.cells[:, 0]) & (not self.context.appending)
+        np.copyto(self.cells[:, 0], 0, where=empty)
+
+    def _up_to(self, position: int, offsets: Integers) -> Mask:
+        """Which rows of the grid lie at or before the position."""
+        counts = (offsets.ravel() + position + 1 - self.bounds[:-1]).clip(0, self.lengths)
+        return np.repeat(np.tile([True, False], len(counts)), np.column_stack([counts, self.lengths - counts]).ravel())

@@ -22,6 +22,9 @@ from tempocast.service.ingest.parsing.types import (
 from tempocast.service.ingest.table.names import unique_names
 from tempocast.service.ingest.table.table import Sheet, Table
 
+_DATA_TYPES = {CellType.TIME, CellType.NUMBER}
+_MAX_TEXT = 1000  # characters of a cell; a heading may be repeated in the name of every column
+
 
 def with_header(sheet: Sheet, context: ReadContext) -> Table:
     """The sheet's data as a table with named columns."""
@@ -57,12 +60,17 @@ def holds_series(sheet: Sheet) -> bool:
 
 def _check_no_extra_fields(table: Table, count: int) -> None:
     """Fields beyond the header show that an unquoted separator has shifted a row. A word after a number is a remark."""
-    named = list(table.columns.values())[:count]
-    for name, cells in list(table.columns.items())[count:]:
-        for row in np.flatnonzero(cells.filled)[:1000].tolist():
-            *types, extra = (infer_type(each.at([row])[0]) for each in (*named, cells))
-            is_remark = extra is CellType.TEXT and types[-1] is CellType.NUMBER is infer_column_type(named[-1], 20)
-            if not is_remark and (CellType.TIME in types or CellType.NUMBER in types):
+    named, beyond = list(table.columns.values())[:count], list(table.columns.items())[count:]
+    extras = {name: np.flatnonzero(cells.filled)[:1000] for name, cells in beyond}
+    if not named or not any(map(len, extras.values())):
+        return
+    rows = np.unique(np.concatenate(list(extras.values())))
+    types = zip(*(map(infer_type, cells.at(rows)) for cells in named), strict=True)
+    data = {row: own[-1] for row, own in zip(rows.tolist(), types, strict=True) if _DATA_TYPES.intersection(own)}
+    last_type = infer_column_type(named[-1], 20)
+    for name, cells in beyond:
+        for row, text in zip(extras[name].tolist(), cells.at(extras[name]), strict=True):
+            if row in data and not (infer_type(text) is CellType.TEXT and data[row] is CellType.NUMBER is last_type):
                 remedy = f"Put values that hold {quoted([table.source.separator or ''])} in quotes."
                 raise table.cell_error(name, row, f"lies beyond the header's {count} fields. {remedy}")
 
@@ -72,7 +80,8 @@ class _TopRows:
 
     def __init__(self, sheet: Sheet) -> None:
         height = min(len(sheet.columns[0]), max(30, min(150, 30_000 // len(sheet.columns)))) if sheet.columns else 0
-        self.rows = list(zip(*(cells.at(range(height)) for cells in sheet.columns), strict=True))
+        columns = ([text[:_MAX_TEXT] for text in cells.at(range(height))] for cells in sheet.columns)
+        self.rows = list(zip(*columns, strict=True))
         for index, (years, row) in enumerate(pairwise(self.rows[:30]), 1):  # a year above the first of its months
             months = [is_month(text) for text in row]
             if sum(months) > 2 and may_be_time(years[months.index(True)]):

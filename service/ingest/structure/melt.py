@@ -36,7 +36,7 @@ def melt_periods(table: Table, context: ReadContext) -> Table | None:
         return None
     names, periods = list(table.columns), list(times)
     labels = names[: names.index(periods[0])]
-    for name in sorted(set(names) - set(labels) - set(periods), key=names.index):
+    for name in (name for name in names[len(labels) :] if name not in times):
         if majority_type(table.columns[name].sample()) is CellType.TEXT and not (TOTAL.match(name) or is_unnamed(name)):
             labels.append(name)
         elif table.columns[name].filled.any() or not is_unnamed(name):
@@ -44,6 +44,7 @@ def melt_periods(table: Table, context: ReadContext) -> Table | None:
     table = _without_notes(table, labels, periods, context)
     height, count = len(table), len(periods)
     check_limit(height * count, context.limits, "max_cells", "cells")
+    context.budget.charge(height * count * len(labels), "its labels, repeated for every period,")
     rows = np.tile(narrow_codes(np.arange(height), height), count)
     columns = {name: _repeated(table.columns[name], rows) for name in labels if name != VALUE}
     columns[PERIOD] = TextColumn(
@@ -102,9 +103,14 @@ def _prefixed_periods(names: list[str]) -> dict[str, str]:
 
 def _without_notes(table: Table, labels: list[str], periods: list[str], context: ReadContext) -> Table:
     """The table without its empty rows, notes and totals."""
-    has_value = np.logical_or.reduce([table.columns[name].filled for name in periods])
-    if not has_value.any():
+    counts = np.zeros(len(table), np.int32)
+    for name in periods:
+        counts += table.columns[name].filled
+    has_value, values = counts > 0, int(counts.sum())
+    if not values:
         raise IngestError("The columns of the periods hold no values.")
+    blanks = np.count_nonzero(has_value) * len(periods) - values
+    context.budget.check_sparsity(int(blanks), values, lambda: "empty cells in the columns of the periods")
     labelled = np.logical_or.reduce([np.zeros(len(table), bool), *(table.columns[name].filled for name in labels)])
     if (empty := np.flatnonzero(labelled & ~has_value)).size:
         context.leave_out(table.describe_rows(empty), "no values")

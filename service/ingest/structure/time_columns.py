@@ -25,6 +25,7 @@ _NUMERIC_TIME = re.compile(r"(\d{5}|\d{9,10})([.,]\d+)?|-?\d{11,19}|20\d\d[0-5]\
 _YEAR = re.compile(r"\d{4}(/\d\d)?")
 _FRACTION = re.compile(r"(1[5-9]|20)\d\d(\.\d+)?")  # of a year
 _HHMM = re.compile(r"\d{0,2}[0-5]\d|0")
+_MAX_PART = 100  # characters; a longer text is no part of a time, and is not worth repeating
 _ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
 _PLAIN_NAMES = {"date", "datetime", "date time", "timestamp", "time", "time period", "datum"}
 
@@ -63,7 +64,7 @@ def join_time_columns(table: Table, names: list[str]) -> tuple[Table, str]:
     codes, count = group_codes([cells.distinct[1] for cells in parts])
     rows = first_rows(codes, count)
     unit = next((unit for unit, spellings in TIME_PARTS.items() if normalised_name(names[1]) in spellings), "month")
-    written = [cells.at(rows) for cells in parts]
+    written = [[text[:_MAX_PART] for text in cells.at(rows)] for cells in parts]
     if any(len(text) == 4 and text.isdecimal() for text in written[1][:200]):  # among 1330 and 1400, 30 is 00:30
         written[1] = [text and text.zfill(4) for text in written[1]]
     texts = [_join_parts(list(row), unit) for row in zip(*written, strict=True)]

@@ -68,7 +68,9 @@ class TextColumn:
     def at(self, rows: Sequence[int] | Codes) -> list[str]:
         """The trimmed texts of these rows."""
         indices: Codes = np.asarray(rows, dtype=np.int64)
-        indices = indices if self.codes is None else self.codes[indices]
+        if self.codes is not None:  # rows share one copy of their text, which may be long
+            indices, places = np.unique(self.codes[indices], return_inverse=True)
+            return list(map(TextColumn(self.texts).at(indices).__getitem__, places.tolist()))
         # Taking from many chunks joins them first, which a few rows are not worth.
         few = self.texts.num_chunks > 1 and len(indices) < 1000
         texts = [self.texts[i].as_py() for i in indices.tolist()] if few else self.texts.take(indices).to_pylist()
