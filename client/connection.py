@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import count
 from typing import IO, Any
+from urllib.parse import parse_qs
 
 import httpx
 import numpy as np
@@ -78,7 +79,8 @@ class Connection:
     ) -> httpx.Response:
         """An `idempotent` request, as every GET is, is retried even if it may have reached the server."""
         idempotent |= method == "GET"
-        query = {name: _texts(name, value) for name, value in given(options or {}).items()}
+        path, options = _split(path, options or {})
+        query = {name: _texts(name, value) for name, value in options.items()}
         content = to_json(body, fallback=_plain) if isinstance(body, dict | list) else body
         for attempt in count():
             is_last, pause = attempt >= max(self._retries, retries), 2**attempt / 4
@@ -110,10 +112,12 @@ class Connection:
         return self.request("POST" if body else "GET", path, options | {"format": "csv"}, body, idempotent=True)
 
     def csv_pages(self, path: str, options: Document) -> Iterator[bytes]:
-        """A table as one CSV file, also if it is a list."""
+        """A table as one CSV file. Of a list, that is every page from `offset` on, or only the first with a `limit`."""
+        path, options = _split(path, options)
         first = self.csv(path, options)
         yield first.content
-        for offset in range(FIRST_PAGE, int(first.headers.get("tempocast-total", 0)), PAGE):
+        total = 0 if "limit" in options else int(first.headers.get("tempocast-total", 0))
+        for offset in range(int(options.get("offset", 0)) + FIRST_PAGE, total, PAGE):
             yield self.csv(path, options | {"offset": offset, "limit": PAGE}).content.partition(b"\n")[2]
 
     def forecast(self, path: str, options: Document, body: Document | None) -> tuple[httpx.Response, Document]:
@@ -126,13 +130,14 @@ class Connection:
         return table, from_json(b"{" + document[document.rindex(b'"shortened":') :])
 
     def items(self, path: str, options: Document) -> list[Document]:
-        """Every page of a list, or only the first if the options hold a `limit`."""
-        items: list[Document] = []
-        while True:
-            page = self.document("GET", path, {"limit": PAGE} | given(options) | {"offset": len(items)})
+        """Every page of a list from `offset` on, or only the first if the options hold a `limit`."""
+        path, options = _split(path, options)
+        page = self.document("GET", path, {"limit": PAGE} | options)
+        items: list[Document] = page["items"]
+        while "limit" not in options and (offset := page["offset"] + page["limit"]) < page["total"]:
+            page = self.document("GET", path, options | {"limit": PAGE, "offset": offset})
             items += page["items"]
-            if options.get("limit") or len(items) >= page["total"]:
-                return items
+        return items
 
     def wait_for(self, kind: str, job: Document, title: str) -> Document:
         """Polls a job, backtest or comparison to its end, and raises unless it succeeded. Ctrl-C leaves it running."""
@@ -164,6 +169,15 @@ class Connection:
         else:
             remedy = "It is safe to try again." if idempotent else "It may have taken effect, so it was not repeated."
         return TempocastError(f"No answer from {server} ({str(error) or type(error).__name__}). {remedy}")
+
+
+def _split(path: str, options: Document) -> tuple[str, Document]:
+    """Moves a path's query string into the options, which win. httpx would replace the one by the other."""
+    path, _, text = path.partition("?")
+    written = {
+        name: each if len(each) > 1 else each[0] for name, each in parse_qs(text, keep_blank_values=True).items()
+    }
+    return path, written | given(options)
 
 
 def _http_error(response: httpx.Response) -> TempocastError:

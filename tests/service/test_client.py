@@ -145,3 +145,18 @@ def test_the_client_imports_nothing_of_the_server():
     code = "import sys, tempocast.client; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"torch", "plotly", "tempocast.service", "tempocast.models"}
+
+
+def test_offset_limit_and_a_query_string_in_the_path_are_honoured(client, name, sales, monkeypatch):
+    ids = [f"s{number:03}" for number in range(130)]
+    client.upload(name, sales(ids, days=3, ahead=0))
+    monkeypatch.setattr(connection, "PAGE", 20)
+    assert list(client.series(name, offset=5).unique_id) == ids[5:]
+    assert list(client.series(name, offset=5, limit=2).unique_id) == ids[5:7]
+    path = f"/v1/datasets/{name}/series"
+    page = client.connection.document("GET", f"{path}?search=s01&limit=9", {"limit": 2})
+    assert [each["unique_id"] for each in page["items"]] == ids[10:12]
+    assert [each["unique_id"] for each in client.connection.items(f"{path}?offset=90", {})] == ids[90:]
+    for query, expected in ("offset=7", ids[7:]), ("offset=7&limit=3", ids[7:10]):
+        lines = b"".join(client.connection.csv_pages(f"{path}?{query}", {})).decode().splitlines()
+        assert [line.partition(",")[0] for line in lines[1:]] == expected
