@@ -71,8 +71,8 @@ class Client:
     def dataset(self, dataset: str) -> Document:
         return self._request("GET", route("datasets", dataset))
 
-    def datasets(self) -> pd.DataFrame:
-        return self._list("datasets")
+    def datasets(self, **options: Any) -> pd.DataFrame:
+        return self._list("datasets", **options)
 
     def delete_dataset(self, dataset: str, *, force: bool = False) -> None:
         self.connection.request("DELETE", route("datasets", dataset), {"force": force})
@@ -85,14 +85,14 @@ class Client:
         return self._trained(job, wait)
 
     def retrain(self, model: str, *, wait: bool = True) -> Document:
-        """A new version with the same settings."""
+        """A new version with the `pending` settings, or else the serving ones."""
         return self._trained(self._request("POST", route("models", model, "train")), wait)
 
     def model(self, model: str) -> Document:
         return self._request("GET", route("models", model))
 
-    def models(self) -> pd.DataFrame:
-        return self._list("models")
+    def models(self, **options: Any) -> pd.DataFrame:
+        return self._list("models", **options)
 
     def delete_model(self, model: str) -> None:
         self.connection.request("DELETE", route("models", model))
@@ -187,14 +187,14 @@ class Client:
         return pd.DataFrame(done["entries"]).assign(comparison=done["id"])
 
     def adopt(self, model: str, *, comparison: int, entry: int, wait: bool = True) -> Document:
-        """Trains a model with the settings of a comparison's entry."""
+        """Trains a new model with the settings of a comparison's entry, or gives one that exists its network."""
         job = self._request("POST", route("comparisons", comparison, "serve"), body={"entry": entry, "model": model})
         return self._trained(job, wait)
 
     # Versions, schedules and links
 
-    def versions(self, model: str) -> pd.DataFrame:
-        return self._list("models", model, "versions")
+    def versions(self, model: str, **options: Any) -> pd.DataFrame:
+        return self._list("models", model, "versions", **options)
 
     def version(self, model: str, version: int) -> Document:
         return self._request("GET", route("models", model, "versions", version))
@@ -218,15 +218,15 @@ class Client:
     def unschedule(self, model: str) -> None:
         self.connection.request("DELETE", route("models", model, "schedule"))
 
-    def runs(self, model: str) -> pd.DataFrame:
-        return self._list("models", model, "runs")
+    def runs(self, model: str, **options: Any) -> pd.DataFrame:
+        return self._list("models", model, "runs", **options)
 
     def link(self, model: str, **link: Any) -> Document:
         """A read-only `url` for a spreadsheet, which is shown only now."""
         return self._request("POST", route("models", model, "links"), body=link)
 
-    def links(self, model: str) -> pd.DataFrame:
-        return self._list("models", model, "links")
+    def links(self, model: str, **options: Any) -> pd.DataFrame:
+        return self._list("models", model, "links", **options)
 
     def revoke_link(self, model: str, link: int) -> None:
         self.connection.request("DELETE", route("models", model, "links", link))

@@ -22,6 +22,7 @@ SIZES: dict[Basis, Callable[[ModelConfig], int]] = {
     "memory": budgets.one_series_bytes,
     "parameters": memory.parameters,
 }
+NETWORK = {"architecture", "kernel_size", "levels", "channels", "head_width"}  # the settings that an entry chooses
 WIDEST = 128  # a recurrent layer could fill a TCN's state with thousands of channels, and never finish training
 
 
@@ -55,35 +56,45 @@ def entries(
     columns: tuple[Column, ...],
     stats: DatasetStats,
 ) -> list[ComparisonEntry]:
-    """Each architecture grown or shrunk to each size, all with the same smoothers. Without sizes, three usual ones."""
-    measure = SIZES[basis]
+    """Each architecture grown or shrunk to each size, all with the same smoothers. Without sizes, three usual ones.
+
+    Budgets bound every entry. Sizes beyond them would repeat a shape, which is listed once.
+    """
+    measure, has_budget = SIZES[basis], bool(settings.state_budget or settings.memory_budget)
+    if has_budget:  # with the seasons that a model keeps under these budgets
+        first = budgets.shrink(default_config(architectures[0], settings, calendar, columns, stats), settings)
+        settings = settings.model_copy(update={"seasons": first.seasons})
     defaults = [default_config(each, settings, calendar, columns, stats) for each in dict.fromkeys(architectures)]
-    found = []
-    for size in sorted(set(sizes)) or _usual_sizes(defaults[0], basis):
+    budget = {"state": settings.state_budget, "memory": settings.memory_budget}.get(basis)
+    narrows_head = basis != "state" or bool(settings.memory_budget)  # the head keeps no state
+    found: list[ComparisonEntry] = []
+    for size in sorted({min(size, int(budget or size)) for size in sizes or _usual_sizes(defaults[0], basis)}):
         for default in defaults:
-            # The head keeps no state, so at equal state all have the same one.
             shape = budgets.balanced(
-                default,
-                settings,
-                _at_most(measure, size),
-                WIDEST,
-                narrows_head=basis != "state",
+                default, settings, _fits(measure, size, settings), WIDEST, narrows_head=narrows_head
             )
             if shape is None:
-                least = measure(budgets.smallest(default, settings, narrows_head=basis != "state"))
-                raise ModelError(f"No {default.architecture} fits a size of {size} ({basis}): the smallest is {least}.")
-            exact = shape.model_dump(
-                include={"architecture", "kernel_size", "levels", "channels", "head_width", "seasons"}
-            )
-            fixed = settings.model_copy(update=exact | {"memory_budget": None, "state_budget": None})
-            found.append(
-                ComparisonEntry(architecture=shape.architecture, size=size, used=measure(shape), settings=fixed)
-            )
+                raise _too_small(budgets.smallest(default, settings, narrows_head=narrows_head), settings, basis, size)
+            fixed = settings.model_copy(update=shape.model_dump(include={*NETWORK, "seasons"}))
+            if not has_budget or all(entry.settings != fixed for entry in found):
+                entry = ComparisonEntry(architecture=shape.architecture, size=size, used=measure(shape), settings=fixed)
+                found.append(entry)
     return found
 
 
-def _at_most(measure: Callable[[ModelConfig], int], size: int) -> budgets.Fits:
-    return lambda config: measure(config) <= size
+def _fits(measure: Callable[[ModelConfig], int], size: int, settings: ModelSettings) -> budgets.Fits:
+    is_within = budgets.within(settings)
+    return lambda config: measure(config) <= size and is_within(config)
+
+
+def _too_small(smallest: ModelConfig, settings: ModelSettings, basis: Basis, size: int) -> ModelError:
+    if budgets.within(settings)(smallest):
+        least = SIZES[basis](smallest)
+        return ModelError(f"No {smallest.architecture} fits a size of {size} ({basis}): the smallest is {least}.")
+    return ModelError(
+        f"No {smallest.architecture} fits the budgets: the smallest has a state of {budgets.state_bytes(smallest)} "
+        f"bytes, and takes {budgets.one_series_bytes(smallest)} in all. Leave it out of `architectures`."
+    )
 
 
 def _usual_sizes(config: ModelConfig, basis: Basis) -> list[int]:

@@ -9,6 +9,7 @@ from tempocast.models.card import GateResult, ModelCard
 from tempocast.models.data.series import Panel
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation.backtest import backtest, score
+from tempocast.models.evaluation.baseline import naive_period
 from tempocast.models.evaluation.split import Holdout
 from tempocast.models.forecaster import Forecaster
 
@@ -68,8 +69,15 @@ def _origins(new: ModelCard, incumbent: ModelCard, holdout: Holdout) -> range:
     return range(start, end, max(holdout.horizon, math.ceil((end - start) / MOST_ORIGINS)))
 
 
+def _relative_sql(card: ModelCard) -> float | None:
+    """Format 1 took the baseline's period from the model's seasons. Another baseline's figure does not count."""
+    if card.converted_from == 1 and (*card.config.seasons, 1)[0] != naive_period(card.signature.calendar):
+        return None
+    return card.scores.relative_sql if card.scores else None
+
+
 def _by_own_scores(new: ModelCard, incumbent: ModelCard) -> GateResult:
-    ours, theirs = (each.scores.relative_sql if each.scores else None for each in (new, incumbent))
+    ours, theirs = map(_relative_sql, (new, incumbent))
     reason = "Too few rows are new to both versions to compare them"
     if ours is None:
         return GateResult(accepted=True, reason=f"{reason}, and too few to hold any out.")

@@ -10,11 +10,12 @@ from tempocast.models.data.series import Floats, Series
 from tempocast.models.forecast import DECILES
 
 TERMS = 8
+PLAIN_TERMS = 6  # before scaling
 NAMES = ("mase", "wape", "bias", "sql", "coverage")
 
 
 class Metrics(BaseModel):
-    """A metric is null where it is undefined. Those of seasonal naive are given in backtests."""
+    """A metric is null where it is undefined. The `naive_` ones are seasonal naive's, from the same origins."""
 
     values: int = Field(description="Forecasts that had an actual to be scored by.")
     mase: float | None = Field(
@@ -41,7 +42,10 @@ class ErrorSums(NamedTuple):
 
 def actuals(series: Series, origins: Sequence[int], horizon: int) -> Floats:
     """(origin, step)"""
-    return np.stack([series.window(origin + 1, origin + 1 + horizon).y for origin in origins])
+    rows = np.add.outer(np.asarray(origins) + 1 - series.start, np.arange(horizon))
+    found, is_inside = np.full(rows.shape, np.nan), (rows >= 0) & (rows < len(series.y))
+    found[is_inside] = series.y[rows[is_inside]]
+    return found
 
 
 def pinball(errors: Floats) -> Floats:
@@ -51,9 +55,19 @@ def pinball(errors: Floats) -> Floats:
 
 def error_sums(actual: Floats, scales: Floats, mean: Floats, deciles: Floats, naive: Floats | None = None) -> ErrorSums:
     """Shapes are those of `BacktestForecasts`."""
+    return scaled_sums(plain_sums(actual, mean, deciles, naive), scales)
+
+
+def plain_sums(actual: Floats, mean: Floats, deciles: Floats, naive: Floats | None) -> Floats:
+    """(series, step, the model or seasonal naive, term). They add up over origins."""
     ours = _sums(actual, mean, deciles)
-    theirs = np.zeros_like(ours) if naive is None else _sums(actual, naive[..., len(DECILES) // 2], naive)
-    sums = np.stack([ours, theirs], axis=2)
+    if naive is None:
+        return np.stack([ours, np.zeros_like(ours)], axis=2)
+    median = naive[..., len(DECILES) // 2]
+    return np.stack([ours, _sums(np.where(np.isnan(median), np.nan, actual), median, naive)], axis=2)
+
+
+def scaled_sums(sums: Floats, scales: Floats) -> ErrorSums:
     return ErrorSums(_scaled(sums.sum(axis=1), scales[:, None]), _scaled(sums, scales[:, None, None]).sum(axis=0))
 
 

@@ -149,11 +149,32 @@ def stamp(connection: Connection, within: ColumnElement[bool]) -> tuple[object, 
     return tuple(connection.execute(select(*sums).where(within)).one())
 
 
+def sizes(
+    connection: Connection, model_id: int, within: ColumnElement[bool], names: Sequence[str]
+) -> dict[str, tuple[int, int]]:
+    """For each of the series that has forecasts, their number and the bytes of the longest."""
+    query = select(forecast_log.c.name, func.count(), func.max(func.length(forecast_log.c.cells))).join(log_batches)
+    query = query.where(within, forecast_log.c.model_id == model_id, forecast_log.c.name.in_(names))
+    return {name: (count, size) for name, count, size in connection.execute(query.group_by(forecast_log.c.name))}
+
+
 def read(
     connection: Connection, model_id: int, within: ColumnElement[bool], names: Sequence[str]
 ) -> list[LoggedForecastRow]:
     """Each series' forecasts come earliest first."""
     return _forecasts.where(within, forecast_log.c.model_id == model_id, forecast_log.c.name.in_(names)).all(connection)
+
+
+def pages(
+    connection: Connection, model_id: int, within: ColumnElement[bool], name: str, *, size: int
+) -> Iterator[list[LoggedForecastRow]]:
+    """The same for one series, so many forecasts at a time."""
+    own = query = _forecasts.where(within, forecast_log.c.model_id == model_id, forecast_log.c.name == name)
+    while rows := query.limit(size).all(connection):
+        yield rows
+        last = rows[-1]
+        is_later = (forecast_log.c.origin > last.origin) | (forecast_log.c.version_id > last.version_id)
+        query = own.where(forecast_log.c.origin >= last.origin, is_later)
 
 
 def expired(connection: Connection, *, seconds: float, most_bytes: int) -> list[LogBatchRow]:

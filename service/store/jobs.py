@@ -62,6 +62,16 @@ def latest(connection: Connection, model_id: int) -> JobRow | None:
     return listing(model_id=model_id, kind="train").limit(1).first(connection)
 
 
+def latest_unsuccessful(connection: Connection, model_id: int) -> JobRow | None:
+    """The latest of the model's requested trainings that are queued or running, or have failed."""
+    requests = listing(model_id=model_id, kind="train", trigger="request")
+    return requests.where(jobs.c.status.in_((*ACTIVE, "failed"))).limit(1).first(connection)
+
+
+def active_scheduled(connection: Connection, model_id: int) -> list[JobRow]:
+    return listing(model_id=model_id, trigger="schedule").where(jobs.c.status.in_(ACTIVE)).all(connection)
+
+
 def count_queued(connection: Connection) -> int:
     return connection.execute(select(func.count()).where(jobs.c.status == "queued")).scalar_one()
 
@@ -115,8 +125,8 @@ def fail(connection: Connection, job: JobRow, error: str) -> None:
     _end(connection, _held(job), status="failed", error=error)
 
 
-def cancel(connection: Connection, job_id: int) -> None:
-    _end(connection, jobs.c.id == job_id, status="cancelled")
+def cancel(connection: Connection, job_id: int, *, error: str | None = None) -> None:
+    _end(connection, jobs.c.id == job_id, status="cancelled", error=error)
 
 
 def cancel_all_of(connection: Connection, model_id: int, *, error: str) -> None:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Exists, bindparam, delete, insert, select, update
 
 from tempocast.service.store.errors import MissingRowError
+from tempocast.service.store.jobs import ACTIVE
 from tempocast.service.store.query import Query
 from tempocast.service.store.rows import ModelRow
-from tempocast.service.store.tables import IS_SERVING, datasets, models, versions
+from tempocast.service.store.tables import IS_SERVING, datasets, jobs, models, versions
 
 _models = Query.of(ModelRow, models, models.join(datasets), dataset=datasets.c.name)
 _by_name = _models.where(models.c.name == bindparam("name"))
@@ -29,9 +30,20 @@ def get(connection: Connection, name: str, *, lock: bool = False) -> ModelRow:
 
 
 def using(connection: Connection, dataset_id: int) -> list[ModelRow]:
-    """The models that train on a dataset, or still serve from it."""
-    serves = select(versions.c.id).where(IS_SERVING, versions.c.dataset_id == dataset_id).exists()
-    return LISTING.where((models.c.dataset_id == dataset_id) | serves).all(connection)
+    """The models that train on a dataset, still serve from it, or are being trained on it."""
+    name = select(datasets.c.name).where(datasets.c.id == dataset_id).correlate(None).scalar_subquery()
+    active = select(jobs.c.model_id).where(jobs.c.status.in_(ACTIVE), jobs.c.kind == "train")
+    is_moving = models.c.id.in_(active.where(jobs.c.arguments["dataset"].as_string() == name))
+    return LISTING.where((models.c.dataset_id == dataset_id) | _serves_from(dataset_id) | is_moving).all(connection)
+
+
+def stop_serving_from(connection: Connection, dataset_id: int) -> None:
+    changes = {"serving": None, "pinned": False, "revision": models.c.revision + 1}
+    connection.execute(update(models).where(_serves_from(dataset_id)).values(changes))
+
+
+def _serves_from(dataset_id: int) -> Exists:
+    return select(versions.c.id).where(IS_SERVING, versions.c.dataset_id == dataset_id).correlate(models).exists()
 
 
 def add(connection: Connection, name: str, *, dataset_id: int, settings: dict[str, Any]) -> None:

@@ -34,7 +34,7 @@ class ModelRow(NamedTuple):
     dataset: str
     settings: dict[str, Any]
     serving: int | None
-    pending_version: int | None
+    pinned: bool
     last_fingerprint: str | None
     values_at_training: int
     last_number: int
@@ -162,6 +162,7 @@ class AuthContext(NamedTuple):
 class LoggedForecastRow(NamedTuple):
     name: str  # of the series
     origin: int
+    version_id: int
     version: int
     cells: bytes
 

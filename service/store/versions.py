@@ -9,7 +9,7 @@ from tempocast.service.store.query import Query
 from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, VersionRow
 from tempocast.service.store.tables import IS_SERVING, artifacts, datasets, jobs, models, versions
 
-_pinned = IS_SERVING & models.c.pending_version.is_not(None)
+_pinned = IS_SERVING & models.c.pinned
 _joined = versions.join(datasets).join(models, models.c.id == versions.c.model_id)
 _versions = Query.of(VersionRow, versions, _joined, dataset=datasets.c.name, serving=IS_SERVING, pinned=_pinned)
 _by_number = _versions.where(versions.c.model_id == bindparam("model_id"), versions.c.number == bindparam("number"))
@@ -34,6 +34,16 @@ def unpublished(connection: Connection, version_id: int) -> VersionRow | None:
 def listing(model_id: int) -> Query[VersionRow]:
     published = _versions.where(versions.c.model_id == model_id, versions.c.number.is_not(None))
     return published.order_by(versions.c.number.desc())
+
+
+def not_rolled_back(model_id: int) -> Query[VersionRow]:
+    return listing(model_id).where(~versions.c.rolled_back)
+
+
+def roll_back(connection: Connection, to: VersionRow, *, through: int) -> None:
+    """Marks the later versions up to the number `through` as rolled back, and this one as not."""
+    which = (versions.c.model_id == to.model_id) & versions.c.number.between(to.number, max(through, to.number))
+    connection.execute(update(versions).where(which).values(rolled_back=versions.c.number > to.number))
 
 
 def before(connection: Connection, version: VersionRow) -> VersionRow | None:

@@ -2,7 +2,7 @@ import pytest
 from made_up import COLUMNS, DAILY, settings, shop
 
 from tempocast.models.data.series import Panel
-from tempocast.models.evaluation.gate import RejectedError
+from tempocast.models.evaluation.gate import RejectedError, _by_own_scores
 from tempocast.models.training.train import train
 
 SHOPS = [shop(seed, 200) for seed in range(20)]
@@ -34,3 +34,14 @@ def test_without_new_rows_a_model_stands_on_its_own_scores(incumbent):
     assert train(through(180), settings(), incumbent=incumbent).card.gate_result.accepted
     with pytest.raises(RejectedError, match="Too few rows"):
         train(through(180), settings(cap=0.5), incumbent=incumbent)
+
+
+def test_scores_of_format_1_against_another_baseline_do_not_move_the_limit(incumbent):
+    def card(relative_sql, seasons, converted_from=None):
+        scores = incumbent.card.scores
+        scores = scores.model_copy(update={"sql": relative_sql * scores.seasonal_naive.sql})
+        config = incumbent.card.config.model_copy(update={"seasons": seasons})
+        return incumbent.card.model_copy(update={"scores": scores, "config": config, "converted_from": converted_from})
+
+    incumbents = card(2, (7,), 1), card(2, (30,)), card(2, (30,), 1), card(2, (), 1)
+    assert [_by_own_scores(card(2, (7,)), each).accepted for each in incumbents] == [True, True, False, False]

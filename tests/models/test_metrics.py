@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tempocast.models.evaluation import backtest, metrics
+from tempocast.models.evaluation import backtest, baseline, metrics
 
 
 @pytest.fixture
@@ -57,3 +57,16 @@ def test_a_series_without_a_metric_is_not_averaged_in(test):
     assert (unscaled["mase"], unjudged["wape"], unscaled["naive_wape"]) == (None, None, None)
     assert unscaled["wape"] > 0
     assert overall(sums)["mase"] == pytest.approx(np.mean([each["mase"] for each in others]))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rolling_naive_equals_seasonal_naive_on_the_rows_up_to_each_origin(seed, monkeypatch):
+    monkeypatch.setattr(baseline, "LONGEST_PAST", 40)
+    monkeypatch.setattr(baseline, "LATEST_CYCLES", 2)
+    random = np.random.default_rng(seed)
+    length, period = random.choice([1, 5, 30, 120]), random.choice([1, 3, 7])
+    y = np.where(random.random(length) < random.choice([0, 0.4, 0.9]), np.nan, random.normal(50, 20, length))
+    for origin, found in enumerate(baseline.RollingNaive(y, period).deciles(np.arange(length), 9)):
+        past = y[max(origin - 40, 0) : origin + 1]
+        expected = np.nan if np.isnan(past).all() else baseline.seasonal_naive(past, period, 9)
+        np.testing.assert_allclose(found, expected, rtol=1e-6)

@@ -195,7 +195,18 @@ SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
 # named here: those are about what a model has learned.
 ON_BOTH = {
     *("auth", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
-    *("jobs", "leases", "models", "observability", "accuracy", "short_futures", "retraining", "store", "upgrade"),
+    *(
+        "jobs",
+        "leases",
+        "models",
+        "observability",
+        "accuracy",
+        "short_futures",
+        "pending",
+        "retraining",
+        "store",
+        "upgrade",
+    ),
 }
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite

@@ -58,3 +58,39 @@ def test_an_idempotency_key_has_the_digest_that_the_first_release_stored():
     others = {"aggregate": "sum", "fill": "gap", "date_order": "dmy", "decimal": "point", "header": 0, "mode": "add"}
     options = append.AppendOptions(**dict.fromkeys(texts.split(), "é"), **others)
     assert append._digest(b"rows", options) == "9fe394f2d7785c086e0aee7e6177d1fcc993ce84cad9919f2939787c23e78e94"
+
+
+def test_a_models_untrained_and_rolled_back_settings_give_way_to_its_current_versions(database):
+    """Each model has the versions 1 to 3, whose horizon is their number, and a row that has moved on from them."""
+    states = {1: (2, None), 2: (1, 2), 3: (3, None), 4: (None, None)}  # id -> serving, and the one that would
+    database.migrate("0003")
+    old = sa.MetaData()
+    with database.write() as connection:
+        old.reflect(connection)
+
+        def add(table, **values):
+            required = (each for each in old.tables[table].columns if not each.nullable and not each.primary_key)
+            blanks = {each.name: each.type.python_type() for each in required if each.name not in values}
+            connection.execute(old.tables[table].insert().values(blanks | values))
+
+        for number in (1, 2):
+            add("generations", id=number)
+            add("datasets", id=number, name=f"d{number}", generation_id=number, values_received=10 * number)
+        for model, (serving, pending) in states.items():
+            definition = {"dataset_id": 2, "settings": {"horizon": 9}, "values_at_training": 20}
+            add("models", id=model, name=str(model), serving=serving, pending_version=pending, **definition)
+            for number in (1, 2, 3):
+                add("versions", model_id=model, dataset_id=1, number=number, settings={"horizon": number})
+            arguments = {"dataset": "d1", "settings": {"horizon": 3}}
+            add("jobs", model_id=model, kind="train", trigger="schedule", status="queued", arguments=arguments)
+    database.migrate()
+    models, versions, jobs = (metadata.tables[name].c for name in ("models", "versions", "jobs"))
+    with database.read() as connection:
+        rows = sa.select(
+            models.pinned, models.dataset_id, models.settings["horizon"].as_integer(), models.values_at_training
+        )
+        expected = [(False, 1, 2, 10), (True, 1, 2, 10), (False, 1, 3, 10), (False, 2, 9, 20)]
+        assert connection.execute(rows.order_by(models.id)).all() == expected
+        rolled_back = sa.select(versions.model_id, versions.number).where(versions.rolled_back)
+        assert sorted(connection.execute(rolled_back)) == [(1, 3), (2, 3)]
+        assert sorted(connection.scalars(sa.select(jobs.model_id).where(jobs.status == "cancelled"))) == [1, 2]

@@ -263,7 +263,7 @@ def test_an_entry_of_a_comparison_is_served_then_rolled_back_and_pinned(page, ap
     button(page.get_by_role("row", name="Serving"), "Pin").click()
     expect(button(page, "Unpin")).to_be_visible()
     model = api.ok("GET", "/v1/models/paged")
-    assert (model["version"], model["pinned"], model["architecture"]) == (1, True, "gru")
+    assert (model["version"], model["pinned"], model["architecture"]) == (1, True, "tcn")
 
 
 def test_a_schedule_is_set_paused_and_removed(page, api, visit):

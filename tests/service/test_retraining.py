@@ -147,10 +147,12 @@ def test_schedulers_make_one_run_of_a_missed_week_and_never_overlap_or_overfill_
     assert "TEMPOCAST_MAX_QUEUED_JOBS" in api.ok("GET", url)["last_reason"]
 
 
-def test_a_worse_scheduled_version_is_rejected_and_its_data_is_not_tried_again(api, name, sales):
-    def run_with(**settings):
-        """The training that a redefinition starts has no gate, so it is cancelled."""
-        api.ok("DELETE", f"/v1/jobs/{api.start_training(name, channels=4, **settings)['id']}")
+def test_a_worse_scheduled_version_is_rejected_and_its_data_is_not_tried_again(api, server, name, sales):
+    def run_with(cap=None):
+        """No request gives a schedule other settings than the serving ones, so this writes them."""
+        with server.context().database.write() as connection:
+            model = models.get(connection, name, lock=True)
+            models.change(connection, model.id, settings=model.settings | {"cap": cap})
         return api.ok("POST", f"{url}/schedule/run?wait=100")
 
     rows, url = sales(days=130, ahead=0).drop(columns="promo"), f"/v1/models/{name}"

@@ -98,7 +98,55 @@ def test_deleting_a_comparison_cancels_its_trials(api, shop):
 
 @pytest.mark.parametrize(
     ("change", "mention"),
-    [({"sizes": [10]}, "smallest"), ({"horizon": 30}, "Shorten"), ({"state_budget": 900}, "sizes")],
+    [
+        ({"sizes": [10]}, "smallest"),
+        ({"horizon": 30}, "Shorten"),
+        ({"state_budget": 9}, "smallest"),
+        ({"architecture": "gru"}, "architectures"),
+    ],
 )
 def test_a_comparison_that_cannot_work_is_refused_at_once(api, shop, change, mention):
     assert mention in api.refused(422, "POST", "/v1/comparisons", json=DESIGN | {"dataset": shop} | change)["detail"]
+
+
+def test_a_comparison_has_a_models_limit_on_the_horizon(own_server, sales):
+    own_server.environment["TEMPOCAST_LIMITS__MAX_HORIZON"] = "3"
+    api = own_server.start(workers=0)
+    api.upload("sales", sales())
+    assert "MAX_HORIZON" in api.refused(422, "POST", "/v1/comparisons", json=DESIGN | {"dataset": "sales"})["detail"]
+
+
+def started_and_cancelled(api, **design):
+    """A comparison's entries can be served before any trial has run."""
+    started = api.ok("POST", "/v1/comparisons", json=DESIGN | {"seeds": 1, "device": "cuda"} | design)
+    for job in started["jobs"]:
+        api.ok("POST", f"/v1/jobs/{job}/cancel")
+    return started
+
+
+@pytest.mark.parametrize("basis", ["state", "memory", "parameters"])
+@pytest.mark.parametrize("budgets", [{"state_budget": 900}, {"memory_budget": 30_000}])
+def test_a_comparison_keeps_its_entries_within_budgets(api, shop, basis, budgets):
+    started = started_and_cancelled(api, dataset=shop, basis=basis, sizes=[10**6, 10**7], **budgets)
+    assert [entry["architecture"] for entry in started["entries"]] == ["tcn", "gru"]
+    for settings in started["settings"]:
+        assert budgets.items() <= settings.items()
+        memory = plan(api, **settings | dict.fromkeys(budgets), dataset=shop, series=1)["memory"]
+        ((kind, budget),) = budgets.items()
+        assert budget / 2 < memory["state_bytes" if kind == "state_budget" else "total_bytes"] <= budget
+
+
+def test_serving_an_entry_changes_only_a_models_network_and_keeps_to_its_budget(api, shop, name, sales):
+    api.upload(name, sales())
+    api.train(name, horizon=2, known=["promo"], holidays="DE", cap=500, state_budget=1200, seed=3)
+    url = f"/v1/models/{name}"
+    before, started = api.ok("GET", url), started_and_cancelled(api, dataset=shop, sizes=[1000, 1100, 4000])
+    serve = f"/v1/comparisons/{started['id']}/serve"
+    assert "state_budget" in api.refused(422, "POST", serve, json={"entry": 5, "model": name})["detail"]
+    assert api.ok("GET", url) == before
+    api.finish(api.ok("POST", serve, json={"entry": 2, "model": name}))
+    after, entry = api.ok("GET", url), started["settings"][1]
+    network = {key: entry[key] for key in ("architecture", "kernel_size", "levels", "channels", "head_width")}
+    kept = [*entry, "dataset"]
+    assert {key: after[key] for key in kept} == {key: before[key] for key in kept} | network
+    assert (after["architecture"], after["memory"]["state_bytes"] <= 1200) == ("gru", True)

@@ -1,6 +1,7 @@
 """What each release stored gives the same answers today. tests/upgrade/freeze.py made the files."""
 
 import json
+import re
 import shutil
 import tarfile
 import textwrap
@@ -20,8 +21,13 @@ from tempocast.service.store.database import Database
 RELEASES = sorted((Path(__file__).parents[1] / "upgrade" / "releases").glob("*.tar.xz"))
 # Networks compute in float32, whose last digits depend on the CPU. The values are mostly between 10 and 100.
 TOLERANCE = {"rel": 1e-5, "abs": 2e-4}
-# Answers that were wrong in a release, and that the changelog says are corrected: a URL's start, and the fields.
-CORRECTED = {"/v1/models/rates/accuracy": {"mase", "sql"}}  # they were scaled by this model's `seasons: []`
+# Answers that were wrong in a release, and that the changelog says are corrected: patterns of a URL and a field's path.
+CORRECTED = [
+    r"/v1/models/rates/accuracy\S*\.(mase|sql)",  # they were scaled by this model's `seasons: []`
+    r"/v1/models/\w+/accuracy\S*\.(naive_\w+|relative_sql)",  # they were null
+    # This pinned model showed the settings of a held version.
+    r"/v1/models(/shop|\.items\[4\])\.(architecture|quality|seed|defaults)",
+]
 
 
 @pytest.fixture(scope="session", params=RELEASES, ids=lambda path: path.name.removesuffix(".tar.xz"))
@@ -50,15 +56,15 @@ def old_server(frozen, own_server):
     return own_server
 
 
-def differences(was, now, corrected, path=""):
+def differences(was, now, path):
     """Every recorded field must have its value still. New fields are allowed."""
     if isinstance(was, dict) and isinstance(now, dict):
         for name, value in was.items():
-            if name not in corrected:
-                yield from differences(value, now.get(name, "(no such field)"), corrected, f"{path}.{name}")
+            if not any(re.fullmatch(pattern, f"{path}.{name}") for pattern in CORRECTED):
+                yield from differences(value, now.get(name, "(no such field)"), f"{path}.{name}")
     elif isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
         for index, pair in enumerate(zip(was, now, strict=True)):
-            yield from differences(*pair, corrected, f"{path}[{index}]")
+            yield from differences(*pair, f"{path}[{index}]")
     elif was != now and not (isinstance(was, float) and now == pytest.approx(was, **TOLERANCE)):
         yield f"{path} was {was!r:.200}, and is {now!r:.200}"
 
@@ -74,8 +80,7 @@ def assert_same_answers(api, exchanges):
     found = {}
     for exchange in exchanges:
         url = exchange["request"]["url"]
-        corrected = {field for start, fields in CORRECTED.items() if url.startswith(start) for field in fields}
-        if changed := list(differences(exchange["answer"], api.ok(**exchange["request"]), corrected)):
+        if changed := list(differences(exchange["answer"], api.ok(**exchange["request"]), url)):
             found[url] = changed[:3]
     assert not found, json.dumps(found, indent=2)
 
@@ -85,6 +90,9 @@ def test_a_database_of_an_earlier_release_gives_the_same_answers_and_goes_on(old
     recorded = answers["original" if embedded else "restored"]
     api = start(old_server, answers)
     assert_same_answers(api, recorded["stored"])
+    shop = api.ok("GET", "/v1/models/shop")
+    for shown, number in (shop, 1), (shop["pending"], 3):
+        assert api.ok("GET", f"/v1/models/shop/versions/{number}")["settings"].items() <= shown.items()
     assert_same_answers(api, recorded["repeated"])  # its idempotency key is remembered
     if embedded:  # the PostgreSQL database came from a restore, which counts as a change of the data
         assert "Neither data nor settings" in api.ok("POST", "/v1/models/rates/schedule/run")["reason"]

@@ -42,7 +42,7 @@ class EntryChoice(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"entry": 2, "model": "sales-small"}]})
 
     entry: int = Field(ge=1)
-    model: str = Field(pattern=NAME, description="The model to create, or to redefine.")
+    model: str = Field(pattern=NAME, description="The model to create, or to give the network.")
 
 
 @router.post("/comparisons", status_code=202)
@@ -84,7 +84,7 @@ def plot_comparison(service: Service, comparison_id: Id) -> str:
 async def serve_entry(
     service: Service, comparison_id: Id, choice: EntryChoice, response: Response, wait: Wait = 0
 ) -> Job:
-    """Gives a model an entry's exact settings, and trains it on the dataset as it is now."""
+    """Trains a new model with an entry's settings, or gives a model the entry's network and changes nothing else."""
     job = await anyio.to_thread.run_sync(comparisons.serve, service, comparison_id, choice.entry, choice.model)
     return await accepted(service, job, wait, response)
 

@@ -52,7 +52,7 @@ async def put_model(
 
 @router.post("/{name}/train", status_code=202)
 async def train_model(service: Service, name: Name, response: Response, wait: Wait = 0) -> Job:
-    """Trains a new version on the dataset as it is when the job starts."""
+    """Trains the `pending` settings, or else the serving ones, on the dataset as it is when the job starts."""
     return await accepted(service, await anyio.to_thread.run_sync(models.train, service, name), wait, response)
 
 

@@ -126,8 +126,7 @@ def delete(context: Context, name: str, *, force: bool) -> None:
                 "delete them with it.",
                 models=names,
             )
-        for model in users:  # one that has moved on to another dataset stays, without a version
-            models.change(connection, model.id, serving=None)
+        models.stop_serving_from(connection, dataset.id)  # a model that has moved on to another dataset stays
         jobs.fail_all_on(connection, name, error=f"Dataset {name!r} was deleted.")
         datasets.remove(connection, dataset.id)
         generations.discard(connection, dataset.generation_id)

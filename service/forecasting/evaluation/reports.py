@@ -54,11 +54,16 @@ class Window(NamedTuple):
     skipped_steps: int = 0
 
 
-def joined(blocks: Sequence[ErrorSums]) -> ErrorSums:
-    by_step = np.zeros((max((len(block.by_step) for block in blocks), default=0), 2, metrics.TERMS))
+def joined(blocks: Iterable[ErrorSums]) -> ErrorSums:
+    """It holds one block's sums by step at a time."""
+    by_step = np.zeros((0, 2, metrics.TERMS))
+    by_series = [by_step]
     for block in blocks:
+        if (more := len(block.by_step) - len(by_step)) > 0:
+            by_step = np.pad(by_step, ((0, more), (0, 0), (0, 0)))
         by_step[: len(block.by_step)] += block.by_step
-    return ErrorSums(np.concatenate([by_step[:0], *(block.by_series for block in blocks)]), by_step)
+        by_series.append(block.by_series)
+    return ErrorSums(np.concatenate(by_series), by_step)
 
 
 def summary(sums: ErrorSums) -> Summary:

@@ -1,7 +1,8 @@
 """The track record: issued forecasts beside their actuals, scored on request so that a correction counts at once."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,25 +10,28 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
-from tempocast.models.data.series import Floats, Series
+from tempocast.models.data.series import Floats, Integers, Series
 from tempocast.models.evaluation import metrics
-from tempocast.models.evaluation.baseline import mase_scale, naive_period
+from tempocast.models.evaluation.baseline import RollingNaive, mase_scale, naive_period
 from tempocast.models.evaluation.metrics import ErrorSums
-from tempocast.models.forecast import Forecast
-from tempocast.service.batching import batches
+from tempocast.models.forecast import LEVELS, Forecast
+from tempocast.service.batching import batches, blocks
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets.crud import no_such_series, pick
 from tempocast.service.forecasting.evaluation import reports
 from tempocast.service.forecasting.evaluation.reports import Ranking, SeriesMetrics, Summary, Window
-from tempocast.service.forecasting.forecast_writer import from_stored
+from tempocast.service.forecasting.forecast_writer import STEP_BYTES, from_stored, to_stored
 from tempocast.service.forecasting.schemas import Ids, Page
 from tempocast.service.forecasting.serving import predict
 from tempocast.service.forecasting.serving.results import QuantileQuery
 from tempocast.service.forecasting.time_range import TimeRange
 from tempocast.service.store import forecast_log
+from tempocast.service.store.catalog import SeriesEntry
+from tempocast.service.store.rows import LoggedForecastRow
 
-SERIES_AT_ONCE = 100  # each may have a forecast from hundreds of origins
+PAGE_STEPS = 2**14  # of one series' forecasts at a time
+ROW_CELLS = 32  # what a fetched row takes beside its numbers
 
 
 class VersionFilter(BaseModel):
@@ -48,19 +52,29 @@ class AnomalyQuery(LogQuery):
     coverage: float = Field(0.98, gt=0, le=0.98, description="Of the interval. The rest is the share of false alarms.")
 
 
-class _SeriesLog(NamedTuple):
-    """A series and its forecasts, earliest first. Shorter horizons are padded with NaN."""
+class _Page(NamedTuple):
+    """Some forecasts of one series. Shorter ones are padded with NaN."""
 
+    origins: Integers
+    versions: Integers
+    forecast: Forecast  # with origins in the place of series
+    actual: Floats  # (origin, step), NaN where there is none, or no forecast
+
+    @classmethod
+    def of(cls, series: Series, rows: Sequence[LoggedForecastRow]) -> "_Page":
+        size, blank = max(len(row.cells) for row in rows), to_stored(np.full(1 + len(LEVELS), np.nan))
+        cells = b"".join(row.cells + blank * ((size - len(row.cells)) // STEP_BYTES) for row in rows)
+        forecast = Forecast(from_stored(cells).reshape(len(rows), size // STEP_BYTES, -1))
+        origins = [row.origin for row in rows]
+        actual = np.where(np.isnan(forecast.mean), np.nan, metrics.actuals(series, origins, size // STEP_BYTES))
+        return cls(np.array(origins), np.array([row.version for row in rows]), forecast, actual)
+
+
+class _SeriesLog(NamedTuple):
     name: str
     series: Series
-    origins: list[int]
-    versions: list[int]
-    forecast: Forecast  # with origins in the place of series
-
-    @property
-    def actual(self) -> Floats:
-        actual = metrics.actuals(self.series, self.origins, self.forecast.mean.shape[1])
-        return np.where(np.isnan(self.forecast.mean), np.nan, actual)
+    steps: int  # of its longest forecast
+    pages: Iterator[_Page]  # earliest first
 
 
 class _LogReader:
@@ -78,25 +92,31 @@ class _LogReader:
             forecast_log.stamp(connection, self._scope),
         )
 
-    def blocks(self, asked: Sequence[str] = ()) -> Iterator[list[_SeriesLog]]:
-        (entries, unknown), schema = pick(self._connection, self._dataset, asked), loaders.schema(self._dataset)
+    def records(self, asked: Sequence[str] = ()) -> Iterator[_SeriesLog]:
+        """In memory that depends on neither the horizon nor the number of origins."""
+        entries, unknown = pick(self._connection, self._dataset, asked)
         if unknown:
             raise no_such_series(self._dataset, unknown)
-        for some in batches(entries, SERIES_AT_ONCE):
-            found, block = defaultdict(list), []
-            for row in forecast_log.read(self._connection, self._version.model_id, self._scope, [e.name for e in some]):
-                found[row.name].append((row.origin, row.version, from_stored(row.cells)))
-            for entry, rows in loaders.whole(self._connection, self._dataset, [e for e in some if e.name in found]):
-                origins, versions, grids = zip(*found[entry.name], strict=True)
-                values = np.full((len(grids), *max(grid.shape for grid in grids)), np.nan)
-                for padded, grid in zip(values, grids, strict=True):
-                    padded[: len(grid)] = grid
-                series = self.signature.align(loaders.without_partial_period(rows, schema), schema.columns)
-                block.append(_SeriesLog(entry.name, series, list(origins), list(versions), Forecast(values)))
-            yield block
+        for some in batches(entries):
+            yield from self._records(some)
 
-    def records(self, asked: Sequence[str]) -> Iterator[_SeriesLog]:
-        return (record for block in self.blocks(asked) for record in block)
+    def _records(self, entries: Sequence[SeriesEntry]) -> Iterator[_SeriesLog]:
+        """Series whose forecasts fit one page are fetched together, and the others page by page."""
+        log, schema = (self._connection, self._version.model_id, self._scope), loaders.schema(self._dataset)
+        sizes = forecast_log.sizes(*log, [entry.name for entry in entries])
+        page_sizes = {name: max(PAGE_STEPS * STEP_BYTES // size, 1) for name, (_, size) in sizes.items()}
+        cells = {name: n * (size // 8 + ROW_CELLS) for name, (n, size) in sizes.items() if n <= page_sizes[name]}
+        for block in blocks((entry for entry in entries if entry.name in sizes), lambda e: cells.get(e.name, 0)):
+            fetched = defaultdict(list)
+            for row in forecast_log.read(*log, [entry.name for entry in block if entry.name in cells]):
+                fetched[row.name].append(row)
+            for entry, rows in loaders.whole(self._connection, self._dataset, block):
+                name = entry.name
+                pages: Iterable[list[LoggedForecastRow]] = (
+                    [fetched.pop(name)] if name in cells else forecast_log.pages(*log, name, size=page_sizes[name])
+                )
+                series = self.signature.align(loaders.without_partial_period(rows, schema), schema.columns)
+                yield _SeriesLog(name, series, sizes[name][1] // STEP_BYTES, map(partial(_Page.of, series), pages))
 
 
 def summary(context: Context, name: str, number: int | None) -> Summary:
@@ -113,32 +133,49 @@ def _scored(context: Context, name: str, number: int | None) -> tuple[list[str],
         log = _LogReader(context, connection, name, number)
         if found := context.error_sums.get(log.stamp):
             return found
-        names, sums, period = [], [], naive_period(log.signature.calendar)
-        for block in log.blocks():
-            by_shape = defaultdict(list)
-            for record in block:
-                by_shape[record.forecast.values.shape].append(record)
-            for alike in by_shape.values():
-                forecast = Forecast(np.stack([record.forecast.values for record in alike]))
-                scales = np.array([mase_scale(r.series.until(r.origins[0]).y, period) for r in alike])
-                actual = np.stack([record.actual for record in alike])
-                sums.append(metrics.error_sums(actual, scales, forecast.mean, forecast.quantiles()))
-                names += [record.name for record in alike]
-    whole = reports.joined(sums)
+        names, period = [], naive_period(log.signature.calendar)
+
+        def sums(record: _SeriesLog) -> ErrorSums:
+            names.append(record.name)
+            return _error_sums(record, period)
+
+        whole = reports.joined(map(sums, log.records()))
     context.error_sums.put(log.stamp, (names, whole), 2 * whole.by_series.nbytes + whole.by_step.nbytes)
     return names, whole
 
 
+def _error_sums(record: _SeriesLog, period: int) -> ErrorSums:
+    """Seasonal naive forecasts from the same origins, and sees only the rows up to each."""
+    series, naive, scale = record.series, None, None
+    sums = np.zeros((1, record.steps, 2, metrics.PLAIN_TERMS))
+    for page in record.pages:
+        if scale is None:
+            scale = mase_scale(series.y[: max(page.origins[0] + 1 - series.start, 0)], period)
+        rows, steps = np.nonzero(~np.isnan(page.actual))
+        if len(rows):
+            scored = slice(rows[0], rows[-1] + 1), slice(steps.max() + 1)
+            forecast, actual = Forecast(page.forecast.values[scored][None]), page.actual[scored][None]
+            naive, origins = naive or RollingNaive(series.y, period), page.origins[scored[0]] - series.start
+            baseline = naive.deciles(np.maximum(origins, 0), actual.shape[2])
+            baseline[origins < 0] = np.nan  # a replacing upload has dropped the rows that it would need
+            sums[:, scored[1]] += metrics.plain_sums(actual, forecast.mean, forecast.quantiles(), baseline[None])
+    return metrics.scaled_sums(sums, np.array([scale]))
+
+
 def as_issued(context: Context, name: str, query: IssuedQuery) -> Generator[pa.Table, None, None]:
     def windows(record: _SeriesLog) -> Iterator[Window]:
-        forecasts = record.actual, record.forecast.mean, record.forecast.quantiles(query.levels)
-        for origin, version, actual, mean, quantiles in zip(record.origins, record.versions, *forecasts, strict=True):
-            steps = slice(
-                max(wanted.start - origin - 1, 0), min(wanted.stop - origin - 1, int(np.isfinite(mean).sum()))
-            )
-            if steps.start < steps.stop:
-                values = np.column_stack([np.full(len(mean), version), mean, quantiles])
-                yield Window(record.name, origin, actual[steps], values[steps], steps.start)
+        for page in record.pages:
+            means, quantiles = page.forecast.mean, page.forecast.quantiles(query.levels)
+            for row, (origin, length) in enumerate(
+                zip(page.origins.tolist(), np.isfinite(means).sum(axis=1), strict=True)
+            ):
+                first, stop = max(wanted.start - origin - 1, 0), min(wanted.stop - origin - 1, int(length))
+                if first < stop:
+                    at = row, slice(first, stop)
+                    values = np.column_stack([np.full(stop - first, page.versions[row]), means[at], quantiles[at]])
+                    yield Window(
+                        record.name, origin, page.actual[at].copy(), values, first
+                    )  # a view would keep the page
 
     with context.database.read() as connection:
         log = _LogReader(context, connection, name, query.version)
@@ -152,15 +189,18 @@ def anomalies(context: Context, name: str, query: AnomalyQuery) -> Generator[pa.
     levels = round((1 - query.coverage) / 2, 9), round((1 + query.coverage) / 2, 9)
 
     def windows(record: _SeriesLog) -> Iterator[Window]:
-        actual, bounds = record.actual, record.forecast.quantiles(levels)
-        rows, steps = (index[::-1] for index in np.nonzero(~np.isnan(actual)))
-        positions, latest = np.unique(np.array(record.origins)[rows] + 1 + steps, return_index=True)
-        at = rows[latest], steps[latest]
-        is_outside = (actual[at] < bounds[at][:, 0]) | (actual[at] > bounds[at][:, 1])
-        listed = latest[is_outside & (positions >= wanted.start) & (positions < wanted.stop)]
-        for row, step in zip(rows[listed].tolist(), steps[listed].tolist(), strict=True):
-            values = np.array([[record.versions[row], record.forecast.mean[row, step], *bounds[row, step]]])
-            yield Window(record.name, record.origins[row], actual[row, step, None], values, step)
+        series = record.series
+        latest = np.full((len(series.y), 5), np.nan)  # for each row: origin, version, mean, lower and upper
+        for page in record.pages:
+            rows, steps = (index[::-1] for index in np.nonzero(~np.isnan(page.actual)))
+            covered, last = np.unique(page.origins[rows] + 1 + steps - series.start, return_index=True)
+            rows, forecast = rows[last], Forecast(page.forecast.values[rows[last], steps[last]])
+            columns = page.origins[rows], page.versions[rows], forecast.mean, forecast.quantiles(levels)
+            latest[covered] = np.column_stack(columns)
+        for row in np.flatnonzero((series.y < latest[:, 3]) | (series.y > latest[:, 4])).tolist():
+            if wanted.start <= (position := series.start + row) < wanted.stop:
+                origin = int(latest[row, 0])
+                yield Window(record.name, origin, series.y[[row]], latest[[row], 1:], position - origin - 1)
 
     with context.database.read() as connection:
         log = _LogReader(context, connection, name, query.version)

@@ -49,11 +49,12 @@ def queue(
     return Job.model_validate(row)
 
 
-def queue_training(context: Context, connection: Connection, model: ModelRow, trigger: JobTrigger) -> Job:
-    """The job keeps the settings of this moment. The caller holds the model's lock."""
-    if model.settings["device"] != "cuda":
+def queue_training(
+    context: Context, connection: Connection, model: ModelRow, arguments: dict[str, Any], trigger: JobTrigger
+) -> Job:
+    """The caller holds the model's lock."""
+    if arguments["settings"]["device"] != "cuda":
         jobs.cancel_waiting_for_gpu(connection, model.id, error="No worker had a GPU, and a later training needs none.")
-    arguments = {"dataset": model.dataset, "settings": model.settings}
     return queue(context, connection, "train", arguments, trigger, model_id=model.id, model=model.name)
 
 

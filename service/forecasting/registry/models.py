@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -15,10 +14,12 @@ from tempocast.service.errors import ConflictError, ServiceError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.queue import Job
+from tempocast.service.forecasting.registry import definitions
 from tempocast.service.forecasting.registry.card_schemas import HeldOutScores
+from tempocast.service.forecasting.registry.definitions import Definition, Pending
 from tempocast.service.forecasting.registry.schedules import Schedule, queue
 from tempocast.service.forecasting.registry.schedules import view as schedule_view
-from tempocast.service.forecasting.registry.versions import BEATS_BASELINE, beats_baseline, is_pinned
+from tempocast.service.forecasting.registry.versions import BEATS_BASELINE, beats_baseline
 from tempocast.service.forecasting.schemas import Page, Paging, page
 from tempocast.service.ingest.schema import DatasetSchema
 from tempocast.service.store import datasets, jobs, models, schedules, versions
@@ -26,6 +27,8 @@ from tempocast.service.store.rows import DatasetRow, ModelRow
 
 
 class Model(ModelSettings):
+    """The settings, dataset, scores and memory are the serving version's. Until there is one, they are as given."""
+
     name: str
     dataset: str
     version: int | None = Field(description="The version that serves; null until a training has succeeded.")
@@ -34,31 +37,40 @@ class Model(ModelSettings):
     beats_baseline: bool | None = Field(description=BEATS_BASELINE)
     notes: list[str]
     memory: Memory | None = Field(description="Of the serving version, or as planned until there is one.")
+    pending: Pending | None = Field(description="Other settings that are in training, held by a pin, or have failed.")
     job: Job | None = Field(description="The latest.")
     schedule: Schedule | None
     created_at: datetime
 
 
 def put(context: Context, name: str, dataset_name: str, settings: ModelSettings) -> Job:
-    limit = context.settings.limits.max_horizon
-    if settings.horizon > limit:
-        raise ServiceError(f"horizon is limited to {limit}. TEMPOCAST_LIMITS__MAX_HORIZON raises the limit.")
     with context.database.write() as connection:
-        dataset = datasets.get(connection, dataset_name, lock=True)
-        _planned_memory(connection, dataset, settings)
-        definition: dict[str, Any] = {"dataset_id": dataset.id, "settings": settings.model_dump(mode="json")}
-        if model := models.find(connection, name, lock=True):
-            models.change(connection, model.id, **definition)
-        else:
-            models.add(connection, name, **definition)
-        job = queue(context, connection, models.get(connection, name), "request")
+        job = define(context, connection, name, datasets.get(connection, dataset_name, lock=True), settings)
     context.broker.wake()
     return job
 
 
+def define(context: Context, connection: Connection, name: str, dataset: DatasetRow, settings: ModelSettings) -> Job:
+    """Queues the training of a definition. The caller holds the dataset's lock, and wakes a worker after its commit."""
+    check_horizon(context, settings)
+    _planned_memory(connection, dataset, settings)
+    definition = Definition(dataset.name, settings.model_dump(mode="json"))
+    if (model := models.find(connection, name, lock=True)) is None:
+        models.add(connection, name, dataset_id=dataset.id, settings=definition.settings)
+    elif model.serving is None:
+        models.change(connection, model.id, dataset_id=dataset.id, settings=definition.settings)
+    return queue(context, connection, models.get(connection, name), definition, "request")
+
+
+def check_horizon(context: Context, settings: ModelSettings) -> None:
+    if settings.horizon > (limit := context.settings.limits.max_horizon):
+        raise ServiceError(f"horizon is limited to {limit}. TEMPOCAST_LIMITS__MAX_HORIZON raises the limit.")
+
+
 def train(context: Context, name: str) -> Job:
     with context.database.write() as connection:
-        job = queue(context, connection, models.get(connection, name, lock=True), "request")
+        model = models.get(connection, name, lock=True)
+        job = queue(context, connection, model, definitions.to_train(connection, model), "request")
     context.broker.wake()
     return job
 
@@ -85,9 +97,10 @@ def check_replacement(context: Context, connection: Connection, dataset: Dataset
         version, reason = versions.find(connection, model, model.serving), None
         if version and version.dataset_id == dataset.id:
             reason = loaders.card(context, connection, version).signature.mismatch(schema.calendar, schema.columns)
-        absent = set(model.settings["known"]) - {column.name for column in schema.columns}
-        if model.dataset_id == dataset.id and absent:
-            reason = f"it needs the column {min(absent)!r}"
+        for each in Definition.of(model), definitions.intended(connection, model):
+            absent = set(each.settings["known"]) - {column.name for column in schema.columns}
+            if each.dataset == dataset.name and absent:
+                reason = f"it needs the column {min(absent)!r}"
         if reason:
             raise ConflictError(
                 f"Model {model.name!r} could not use this file: {reason}. Upload it under another name, or add "
@@ -113,19 +126,20 @@ def describe(context: Context, connection: Connection, model: ModelRow) -> Model
             report = _planned_memory(connection, dataset, ModelSettings.model_validate(model.settings))
     schedule = schedules.find(connection, model.id)
     notes = [note.text for note in card.notes] if card else []
-    pending = versions.find(connection, model, model.pending_version) if is_pinned(model) else None
-    if pending and not pending.serving:
-        notes.append(f"Version {model.serving} is pinned. Without the pin, version {pending.number} would serve.")
+    held = definitions.current(connection, model) if model.pinned else None
+    if held and not held.serving:
+        notes.append(f"Version {model.serving} is pinned. Without the pin, version {held.number} would serve.")
     return Model(
-        **model.settings,
+        **(version or model).settings,
         name=model.name,
-        dataset=model.dataset,
+        dataset=dataset.name,
         version=model.serving,
-        pinned=is_pinned(model),
+        pinned=model.pinned,
         scores=card.scores if card else None,
         beats_baseline=beats_baseline(card) if card else None,
         notes=notes,
         memory=report,
+        pending=definitions.pending(connection, model, version),
         job=jobs.latest(connection, model.id),
         schedule=schedule_view(connection, schedule) if schedule else None,
         created_at=model.created_at,

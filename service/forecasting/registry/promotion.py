@@ -11,10 +11,11 @@ from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.registry.card_schemas import Verdict
+from tempocast.service.forecasting.registry.definitions import follow_current
 from tempocast.service.forecasting.registry.models import Model, describe
 from tempocast.service.forecasting.registry.schedules import fingerprint
 from tempocast.service.forecasting.registry.servable import why_not_replace
-from tempocast.service.forecasting.registry.versions import is_pinned, to_serve
+from tempocast.service.forecasting.registry.versions import to_serve
 from tempocast.service.store import datasets, forecast_cache, jobs, models, runs, versions
 from tempocast.service.store.rows import DatasetRow, JobRow, ModelRow, RunOutcome, VersionRow
 
@@ -29,14 +30,15 @@ def publish(context: Context, lease: Lease, dataset: DatasetRow, version_id: int
         number, reason = model.last_number + 1, verdict.reason if verdict else NO_INCUMBENT
         versions.publish(connection, version_id, number)
         outcome: RunOutcome
-        if is_pinned(model):
+        if model.pinned:
             outcome, reason = "held", f"Version {model.serving} is pinned. {reason}"
             forecast_cache.remove(connection, version_id)
-            models.change(connection, model.id, pending_version=number, last_number=number)
+            models.change(connection, model.id, last_number=number)
         else:
             outcome = "promoted"
-            _serve(connection, model, number, pending_version=None, last_number=number)
+            _serve(connection, model, number, last_number=number)
         versions.prune(connection, model.id, keep=context.settings.keep_versions)
+        model = follow_current(connection, model.name)
         _record_outcome(connection, lease.job, model, dataset, verdict, outcome=outcome, reason=reason, version=number)
 
 
@@ -62,17 +64,22 @@ def pin(context: Context, name: str, number: int | None) -> Model:
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
         version = _usable(context, connection, model, to_serve(connection, model, number))
-        pending_version = model.pending_version if is_pinned(model) else model.serving or version.number
-        _serve(connection, model, version.number, pending_version=pending_version)
-        return describe(context, connection, models.get(connection, name))
+        _serve(connection, model, version.number, pinned=True)
+        return describe(context, connection, follow_current(connection, name))
 
 
 def unpin(context: Context, name: str) -> Model:
+    """The newest version that would have served takes over: not one that was rolled back, or that cannot forecast."""
     with context.database.write() as connection:
         model = models.get(connection, name, lock=True)
-        pending = versions.find(connection, model, model.pending_version)
-        _serve(connection, model, pending.number if pending else model.serving, pending_version=None)
-        return describe(context, connection, models.get(connection, name))
+        if model.pinned:
+            serving, waiting = to_serve(connection, model, None), versions.not_rolled_back(model.id).all(connection)
+            version = next(
+                (each for each in waiting if not why_not_replace(context, connection, serving, each)), serving
+            )
+            versions.roll_back(connection, version, through=model.last_number)
+            _serve(connection, model, version.number, pinned=False)
+        return describe(context, connection, follow_current(connection, name))
 
 
 def roll_back(context: Context, name: str, number: int | None) -> Model:
@@ -83,9 +90,11 @@ def roll_back(context: Context, name: str, number: int | None) -> Model:
         earlier = version if number else versions.before(connection, version)
         if earlier is None:
             raise ConflictError(f"Model {name!r} has no version before {version.number} to go back to.")
-        pending_version = model.pending_version if is_pinned(model) else None
-        _serve(connection, model, _usable(context, connection, model, earlier).number, pending_version=pending_version)
-        return describe(context, connection, models.get(connection, name))
+        _serve(connection, model, _usable(context, connection, model, earlier).number)
+        # Versions that wait behind a pin have not served yet, so they are not what is being taken back.
+        through = model.serving if model.pinned and model.serving else model.last_number
+        versions.roll_back(connection, earlier, through=through)
+        return describe(context, connection, follow_current(connection, name))
 
 
 def _usable(context: Context, connection: Connection, model: ModelRow, version: VersionRow) -> VersionRow:

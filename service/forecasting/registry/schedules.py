@@ -11,8 +11,10 @@ from sqlalchemy import Connection
 from tempocast.service.errors import BusyError, NotFoundError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.queue import Job, queue_training
+from tempocast.service.forecasting.registry import definitions
 from tempocast.service.forecasting.registry.card_schemas import Verdict
 from tempocast.service.forecasting.registry.cron import ScheduleSpec, next_run
+from tempocast.service.forecasting.registry.definitions import Definition
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.store import datasets, models, runs, schedules
 from tempocast.service.store.rows import DatasetRow, JobTrigger, ModelRow, RunOutcome, ScheduleRow
@@ -111,9 +113,11 @@ def fire_due(context: Context) -> None:
         context.broker.wake()
 
 
-def queue(context: Context, connection: Connection, model: ModelRow, trigger: JobTrigger) -> Job:
+def queue(
+    context: Context, connection: Connection, model: ModelRow, definition: Definition, trigger: JobTrigger
+) -> Job:
     """Queues a training and restarts the count of new rows, so that a failed one is not retried at once."""
-    job = queue_training(context, connection, model, trigger)
+    job = queue_training(context, connection, model, definition._asdict(), trigger)
     models.change(connection, model.id, values_at_training=datasets.get(connection, model.dataset).values_received)
     return job
 
@@ -137,12 +141,13 @@ def _set_next_run(connection: Connection, schedule: ScheduleRow) -> None:
 
 
 def _fire(context: Context, connection: Connection, model: ModelRow) -> bool:
+    definition = Definition.of(model) if model.serving else definitions.to_train(connection, model)
     if schedules.is_training(connection, model.id):
         reason = "The last training has not finished."
-    elif model.last_fingerprint == fingerprint(datasets.get(connection, model.dataset), model.settings):
+    elif model.last_fingerprint == fingerprint(datasets.get(connection, definition.dataset), definition.settings):
         reason = "Neither data nor settings have changed since the last training."
     else:
-        runs.add(connection, model.id, job_id=queue(context, connection, model, "schedule").id)
+        runs.add(connection, model.id, job_id=queue(context, connection, model, definition, "schedule").id)
         return True
     runs.add(connection, model.id, outcome="skipped", reason=reason)
     return False

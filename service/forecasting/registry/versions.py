@@ -12,6 +12,7 @@ from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.registry.card_schemas import CardSummary, summarise
+from tempocast.service.forecasting.registry.definitions import follow_current
 from tempocast.service.forecasting.schemas import Page, Paging, page
 from tempocast.service.store import datasets, jobs, models, versions
 from tempocast.service.store.rows import ModelRow, VersionRow
@@ -51,10 +52,7 @@ def delete(context: Context, name: str, number: int) -> None:
                 f"Version {number} is serving. Train another or roll back first, or delete the whole model."
             )
         versions.remove(connection, version.id)
-
-
-def is_pinned(model: ModelRow) -> bool:
-    return model.serving is not None and model.pending_version is not None
+        follow_current(connection, name)
 
 
 def beats_baseline(card: ModelCard) -> bool | None:

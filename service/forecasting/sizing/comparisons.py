@@ -9,20 +9,23 @@ from sqlalchemy import Connection
 
 from tempocast.models.artifact.formats import read_card
 from tempocast.models.card import ModelCard
+from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import comparison
 from tempocast.models.evaluation.comparison import ComparisonEntry
 from tempocast.models.settings import ModelSettings
-from tempocast.service.errors import ConflictError, NotFoundError
+from tempocast.models.sizing.defaults import plan
+from tempocast.service.errors import ConflictError, NotFoundError, ServiceError
 from tempocast.service.forecasting import loaders, train_job
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.jobs.queue import Job, queue
-from tempocast.service.forecasting.registry import models
+from tempocast.service.forecasting.registry import definitions
+from tempocast.service.forecasting.registry.models import check_horizon, define
 from tempocast.service.forecasting.schemas import Page, Paging, page
 from tempocast.service.forecasting.sizing import leaderboard
 from tempocast.service.forecasting.sizing.leaderboard import ComparisonSpec, LeaderboardRow
-from tempocast.service.store import catalog, comparisons, datasets, jobs
-from tempocast.service.store.rows import ComparisonRow, JobStatus, TrialRow, WaitingFor
+from tempocast.service.store import catalog, comparisons, datasets, jobs, models
+from tempocast.service.store.rows import ComparisonRow, DatasetRow, JobStatus, TrialRow, WaitingFor
 
 
 class Comparison(ComparisonSpec):
@@ -39,6 +42,7 @@ class Comparison(ComparisonSpec):
 
 
 def start(context: Context, dataset_name: str, settings: ModelSettings, spec: ComparisonSpec) -> Comparison:
+    check_horizon(context, settings)
     with context.database.read() as connection:
         dataset = datasets.get(connection, dataset_name)
         entries = leaderboard.entries(settings, spec, loaders.schema(dataset), loaders.stats(connection, dataset))
@@ -81,11 +85,40 @@ def delete(context: Context, comparison_id: int) -> None:
         comparisons.remove(connection, comparison_id)
 
 
-def serve(context: Context, comparison_id: int, entry: int, model: str) -> Job:
+def serve(context: Context, comparison_id: int, entry: int, name: str) -> Job:
+    """A new model gets all of the entry's settings. One that exists gets its network, and keeps all else."""
     found = get(context, comparison_id)
     if entry > len(found.settings):
         raise NotFoundError(f"Comparison {comparison_id} has the entries 1 to {len(found.settings)}.")
-    return models.put(context, model, found.dataset, found.settings[entry - 1])
+    settings = found.settings[entry - 1]
+    with context.database.write() as connection:
+        model = models.find(connection, name)
+        own = model and definitions.intended(connection, model)
+        dataset = datasets.get(connection, own.dataset if own else found.dataset, lock=True)
+        model = models.find(connection, name, lock=True)  # datasets are always locked before models
+        if own != (model and definitions.intended(connection, model)):
+            raise ConflictError(f"Model {name!r} was changed just now. Look at it, and try again.")
+        if own:
+            settings = _with_network(connection, dataset, ModelSettings(**own.settings), settings)
+        job = define(context, connection, name, dataset, settings)
+    context.broker.wake()
+    return job
+
+
+def _with_network(
+    connection: Connection, dataset: DatasetRow, own: ModelSettings, entry: ModelSettings
+) -> ModelSettings:
+    changed = own.model_copy(update=entry.model_dump(include=comparison.NETWORK))
+    schema = loaders.schema(dataset)
+    data = schema.calendar, schema.columns, loaders.stats(connection, dataset)
+    # With the seasons that the model has now, since a plan would otherwise give one up to make room.
+    same_seasons = changed.model_copy(update={"seasons": plan(own, *data).seasons})
+    try:
+        plan(same_seasons, *data)
+    except ModelError as error:
+        remedy = "Choose a smaller entry, raise the model's budget, or serve the entry under a new name."
+        raise ServiceError(f"The model cannot take this entry's network. {error} {remedy}") from error
+    return changed
 
 
 def run_trial(context: Context, lease: Lease) -> None:

@@ -54,10 +54,8 @@ class LeaderboardRow(BaseModel):
 def entries(
     settings: ModelSettings, spec: ComparisonSpec, schema: DatasetSchema, stats: DatasetStats
 ) -> list[ComparisonEntry]:
-    if settings.architecture != "tcn" or settings.memory_budget or settings.state_budget:
-        raise ModelError(
-            "A comparison takes `architectures`, `basis` and `sizes` in place of `architecture` and budgets."
-        )
+    if settings.architecture != "tcn":
+        raise ModelError("A comparison takes `architectures` in place of `architecture`.")
     if stats.longest < (needed := shortest_history(settings.horizon)):
         raise ModelError(
             f"A comparison holds out rows, which takes series of {needed} steps, and the longest has "

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from tempocast.service.store.tables.base import Id, entity, metadata, owner
@@ -18,11 +19,11 @@ from tempocast.service.store.tables.base import Id, entity, metadata, owner
 models = entity(
     "models",
     Column("name", Text, nullable=False, unique=True),
+    # The definition of the version that serves, or that would without a pin. Before the first, the last one given.
     owner("dataset"),
     Column("settings", JSON, nullable=False),
     Column("serving", Integer),  # the number of the version that serves
-    # Set while `serving` is pinned: the number of the version that would serve otherwise.
-    Column("pending_version", Integer),
+    Column("pinned", Boolean, nullable=False, server_default=false()),
     # A digest of the data and settings of the last training that ran to its end.
     Column("last_fingerprint", Text),
     # The dataset's `values_received` at the last training.
@@ -39,6 +40,7 @@ versions = entity(
     Column("lease", Text, nullable=False),  # of the attempt that made it
     Column("dataset_revision", BigInteger, nullable=False),
     Column("settings", JSON, nullable=False),
+    Column("rolled_back", Boolean, nullable=False, server_default=false()),  # so removing a pin does not serve it
     UniqueConstraint("model_id", "number"),
 )
 IS_SERVING = (versions.c.model_id == models.c.id) & (versions.c.number == models.c.serving)

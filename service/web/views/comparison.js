@@ -15,11 +15,13 @@ import { BACKBONES, QUALITIES } from "../settings.js";
 
 const TONES = ["blue", "violet", "teal", "rose", "amber", "ink"];
 const BASES = { state: "State of one series", memory: "Weights, one state and peak", parameters: "Parameters" };
-const SHARED = ["horizon", "known", "defaults", "holidays", "events", "exclude", "seasons", "floor", "cap", "device"];
+const SHARED = ["horizon", "known", "defaults", "holidays", "events", "exclude", "floor", "cap", "device"];
+const BUDGETS = ["state_budget", "memory_budget"];
 
-function start({ version: { settings }, dataset }, reload) {
+function start({ version: { settings, blueprint }, dataset }, reload) {
   const work = ({ basis, sizes, seeds, quality }, element) => {
-    const shared = Object.fromEntries(SHARED.map((name) => [name, settings[name]]));
+    const shared = Object.fromEntries([...SHARED, ...BUDGETS].map((name) => [name, settings[name]]));
+    shared.seasons = BUDGETS.some((name) => settings[name]) ? blueprint.seasons : settings.seasons;
     const architectures = new FormData(element).getAll("architectures");
     const design = { architectures, basis, sizes: items(sizes).map(numeric), seeds: Number(seeds), quality };
     return post("comparisons", { dataset: dataset.name, ...shared, ...design }).then(reload);
@@ -71,7 +73,7 @@ function plot({ entries, basis }, size) {
 async function serve(found, entry, current) {
   const answer = await ask({
     title: `Serve this ${entry.architecture}?`,
-    text: "The model gets this entry’s settings and is trained on today’s rows. A new name makes a new model.",
+    text: "The model gets this network, keeps its other settings, and is trained. A new name makes a new model.",
     fields: nameField("Model", current),
     action: "Train and serve",
   });

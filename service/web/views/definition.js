@@ -6,8 +6,15 @@ import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { button, form, live } from "../live.js";
 import { memoryReport } from "../memory.js";
-import { card } from "../parts.js";
+import { card, lead } from "../parts.js";
 import { settingsFields, settingsOf } from "../settings.js";
+
+const WAITING = {
+  queued: "These settings wait to be trained.",
+  running: "These settings are being trained.",
+  failed: "The training of these settings failed.",
+  held: "These settings wait for the pin to be removed.",
+};
 
 export default function definition({ model, dataset, path }) {
   const settings = () => ({ dataset: dataset.name, ...settingsOf(fields, dataset) });
@@ -26,7 +33,8 @@ export default function definition({ model, dataset, path }) {
 
   const fields = form(
     { submit: "Save and train", work, beside: button("Delete model", discard) },
-    settingsFields(dataset, model),
+    model.version && model.pending && lead(`${WAITING[model.pending.status]} Version ${model.version} has others.`),
+    settingsFields(dataset, model.pending ?? model),
   );
   const planned = live(async () => memoryReport((await post("plan", settings())).memory, dataset.series));
   fields.onchange = planned.reload;

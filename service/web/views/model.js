@@ -48,9 +48,9 @@ export default async function modelView({ name, tab, reload }) {
   if (!Object.hasOwn(TABS, tab)) tab = "forecast";
   const path = at("models", name);
   const [model, module] = await Promise.all([get(path), import(`./${tab}.js`)]);
-  // What serves may be older than the model's settings, and even come from another dataset.
   const version = model.version && (await get(`${path}/versions/${model.version}`));
-  const dataset = await get(at("datasets", (version && tab !== "definition" ? version : model).dataset));
+  // The form starts from the settings that wait, which may name another dataset.
+  const dataset = await get(at("datasets", ((tab === "definition" && model.pending) || model).dataset));
   const context = { model, version, dataset, path, reload };
   const { architecture, horizon } = version?.blueprint ?? model;
 
