@@ -21,7 +21,7 @@ class Context:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database = Database(settings.database)
+        self.database = Database(settings.database, reserve_disk=True)
         self.broker = Broker(settings.broker)
         self.stopping = threading.Event()  # the process has been asked to end
         self.forecast_writer = ForecastWriter(self.database, self.stopping)

@@ -4,8 +4,9 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
-from typing import Any
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, cast
 
 from sqlalchemy import (
     URL,
@@ -25,6 +26,8 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+
+from tempocast.service.store.disk_reserve import DiskReserve, size_on_disk
 
 BUSY_SECONDS = 120
 MIGRATION_LOCK = 0x7E3C0CA57
@@ -59,6 +62,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA page_size=16384")  # acts on a new file; a chunk overflows the default page
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", f"journal_size_limit={64 * 2**20}"):
         connection.execute(f"PRAGMA {pragma}")
+    connection.execute("PRAGMA secure_delete=FAST")  # some builds zero every freed page, through the log
 
 
 def _as_outage(context: ExceptionContext) -> Exception | None:
@@ -69,9 +73,10 @@ def _as_outage(context: ExceptionContext) -> Exception | None:
 
 
 class Database:
-    def __init__(self, url: str | URL) -> None:
+    def __init__(self, url: str | URL, *, reserve_disk: bool = False) -> None:
         address = make_url(url)
         self.embedded = address.get_backend_name() == "sqlite"
+        self._reserve_disk = reserve_disk
         self._write_lock: AbstractContextManager[object] = nullcontext()
         self.stall_seconds: float = BUSY_SECONDS  # PostgreSQL ends a write that is silent for longer, to free its locks
         if self.embedded:
@@ -102,10 +107,23 @@ class Database:
         """One transaction. Lock rows in the order dataset, model, job, before reading what they guard."""
         with self._write_lock, self.engine.begin() as connection:
             if self.embedded:
+                if self._reserve_disk:
+                    self._reserve.prepare_write(cast(sqlite3.Connection, connection.connection.driver_connection))
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{self.stall_seconds}s'")
             yield connection
+
+    @cached_property
+    def _file(self) -> Path:
+        with self.engine.connect() as connection:
+            return Path(connection.exec_driver_sql("PRAGMA database_list").all()[0].file)
+
+    @cached_property
+    def _reserve(self) -> DiskReserve:
+        with self.engine.connect() as connection:
+            page_size = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
+        return DiskReserve(self._file, page_size)
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -118,12 +136,10 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint")
 
     def size(self, connection: Connection) -> int:
-        """In bytes."""
+        """In bytes on disk. PostgreSQL's log is left out, since all of a server's databases share it."""
         if self.embedded:
-            query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
-        else:
-            query = "SELECT pg_database_size(current_database())"
-        return int(connection.exec_driver_sql(query).scalar_one())
+            return size_on_disk(self._file)
+        return int(connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one())
 
     def migrate(self, revision: str = "head") -> None:
         """All migrations that are due, in one transaction."""

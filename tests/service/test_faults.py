@@ -1,13 +1,17 @@
 """The quick form of bench/faults.py, and a disk that fills up."""
 
+import re
 import shutil
 import subprocess
+from contextlib import suppress
+from itertools import count
+from unittest import mock
 
 import faults
 import pytest
-from sqlalchemy import event
 
 from tempocast.service.forecasting import worker
+from tempocast.service.store import disk_reserve
 
 
 @pytest.mark.parametrize("kind", ["embedded", "postgresql"])
@@ -43,13 +47,44 @@ def test_a_full_disk_refuses_writes_loses_nothing_and_needs_no_restart(small_dis
     assert len(api.rows("shop")) == 3 * 3008
 
 
+@pytest.mark.parametrize("filled_by", ["the database", "another program", "both"])
+def test_a_deletion_makes_room_on_a_full_disk(small_disk, own_server, sales, eventually, filled_by):
+    own_server.environment["TEMPOCAST_DATA"] = str(small_disk)
+    api, file = own_server.start(), sales(days=3000).to_csv(index=False)
+    api.upload("large", sales(ids=list("abcdefghijklmnop"), days=3000))
+    api.upload("shop", sales())
+    rows = api.rows("shop")
+
+    def upload_until_refused():
+        name = next(f"d{n}" for n in count() if not api.put(f"/v1/datasets/d{n}", content=file).is_success)
+        assert "disk is full" in api.refused(503, "PUT", f"/v1/datasets/{name}", content=file)["detail"]
+
+    if filled_by != "another program":
+        upload_until_refused()
+    if filled_by != "the database":
+        with suppress(OSError):
+            (small_disk / "filler").write_bytes(bytes(2**24))
+        upload_until_refused()
+        assert shutil.disk_usage(small_disk).free == 0
+    api.ok("DELETE", "/v1/datasets/large")
+    eventually(lambda: api.put("/v1/datasets/new", content=file).is_success, 30)  # once the worker has removed its rows
+    assert (len(api.rows("new")), api.rows("shop")) == (3 * 3008, rows)
+
+
+def test_the_size_of_the_database_counts_its_log(own_server, sales):
+    api = own_server.start(workers=0)
+    api.upload("shop", sales(days=3000))
+    files = [(own_server.folder / "data" / name).stat().st_size for name in ("tempocast.db", "tempocast.db-wal")]
+    assert all(files)
+    assert float(re.search(r"^tempocast_database_bytes (.+)", api.get("/metrics").text, re.M)[1]) == sum(files)
+
+
 def test_a_training_whose_version_finds_no_room_fails_with_that_reason(own_server, sales, brief_trainings):
     own_server.environment["TEMPOCAST_MAX_ATTEMPTS"] = "1"
     api = own_server.start(workers=0)
     api.upload("shop", sales(ids=["a"], days=20))
     job, context = api.start_training("shop", channels=8), own_server.context()
-    # SQLite then lets the file grow no further.
-    event.listen(context.database.engine, "connect", lambda raw, _: raw.execute("PRAGMA max_page_count=1"))
-    worker.drain(context)
+    with mock.patch.object(disk_reserve, "MOST_PAGES", 1):  # SQLite then lets the file grow no further
+        worker.drain(context)
     assert (api.job(job)["status"], "disk is full" in api.job(job)["error"]) == ("failed", True)
     assert api.ok("GET", "/v1/models/shop/versions")["total"] == 0

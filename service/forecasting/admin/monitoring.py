@@ -36,4 +36,4 @@ class Gauges(Collector):
                 yield Gauge(f"tempocast_{name}", meaning, value)
             yield Gauge("tempocast_workers", "Live workers.", workers.count(connection, gpu=False))
             yield Gauge("tempocast_gpu_workers", "Those with a GPU.", workers.count(connection, gpu=True))
-            yield Gauge("tempocast_database_bytes", "Size of the database.", self._database.size(connection))
+            yield Gauge("tempocast_database_bytes", "The database on disk.", self._database.size(connection))
