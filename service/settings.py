@@ -35,6 +35,8 @@ class Settings(BaseSettings):
     max_forecast_rows: int = Field(10_000_000, ge=1)
     max_queued_jobs: int = Field(1000, ge=1)
     cache_bytes: ByteSize = ByteSize(2**29)
+    spool_bytes: ByteSize = ByteSize(2**32)
+    stall_seconds: float = Field(60, ge=1, le=86_400)
 
     lease_seconds: float = Field(20, ge=1)
     max_attempts: int = Field(3, ge=1)

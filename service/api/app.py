@@ -7,6 +7,7 @@ from fastapi_offline import FastAPIOffline
 
 from tempocast.service.api import problems
 from tempocast.service.api.middleware import auth, observability
+from tempocast.service.api.middleware.resources import ResourceMiddleware
 from tempocast.service.api.middleware.response_cache import ResponseCache
 from tempocast.service.api.routers import (
     accuracy,
@@ -62,7 +63,8 @@ def create_app(context: Context) -> FastAPI:
     for resource in RESOURCES:
         app.include_router(resource.router, dependencies=[Depends(refuse_undeclared)])
     web.install(app)
-    app.add_middleware(ResponseCache, context)  # the middleware added last runs first
+    app.add_middleware(ResourceMiddleware, context.settings)  # the middleware added last runs first
+    app.add_middleware(ResponseCache, context)
     auth.install(app, context)
     observability.install(app, context)
     return app

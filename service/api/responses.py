@@ -1,17 +1,16 @@
 """Tables as JSON or CSV responses, streamed when they are large."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
 import pyarrow as pa
 from fastapi import Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
 
 from tempocast.service import export
+from tempocast.service.api import streaming
 from tempocast.service.api.dependencies import FormatQuery
 from tempocast.service.forecasting.schemas import Page, as_table
 
@@ -31,32 +30,19 @@ def rows_like(example: Mapping[str, object]) -> dict[int | str, dict[str, Any]]:
     return {200: {"content": {"application/json": rows, "text/csv": {}}}}
 
 
-class _Stream(StreamingResponse):
-    def __init__(
-        self, head: list[bytes], rest: Generator[bytes, None, None], headers: Mapping[str, str], media_type: str
-    ) -> None:
-        super().__init__(chain(head, rest), headers=headers, media_type=media_type)
-        self._rest = rest
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            await super().__call__(scope, receive, send)
-        finally:
-            self._rest.close()  # a client that leaves early must not keep a snapshot open
-
-
 def respond(chunks: Iterable[bytes], form: FormatQuery, headers: Mapping[str, str] | None = None) -> Response:
     """Sends a small body whole, and streams a large one.
 
-    Call it off the event loop. It computes the first chunks, so that an error in them can still set the status.
+    It computes the first chunks, so that an error in them can still set the status, and under load it computes all.
+    So call it through `in_thread` if they come from the database.
     """
-    rest = (chunk for chunk in chunks)
+    rest = iter(chunks)
     head, size = [], 0
     for chunk in rest:
         head.append(chunk)
         size += len(chunk)
         if size > STREAM_FROM_BYTES:
-            return _Stream(head, rest, headers or {}, MEDIA_TYPES[form.format])
+            return streaming.current.get().respond(chain(head, rest), headers or {}, MEDIA_TYPES[form.format])
     return Response(b"".join(head), headers=headers, media_type=MEDIA_TYPES[form.format])
 
 

@@ -1,6 +1,6 @@
 """Running blocking work in threads, with a limit for each kind of work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import anyio
@@ -17,7 +17,12 @@ class ThreadLimiters:
         self.small_writes = anyio.CapacityLimiter(4)
         self.bulk_forecasts = anyio.CapacityLimiter(2)
         self.reports = anyio.CapacityLimiter(2)  # accuracy, issued forecasts, anomalies and lookbacks
-        self.forecasts = anyio.CapacityLimiter(8)
+        self.forecasts = anyio.CapacityLimiter(8)  # and other reads of chosen series
+        self.exports = anyio.CapacityLimiter(2)
+
+    def for_export(self, series: Sequence[str]) -> anyio.CapacityLimiter:
+        """A few series do not wait behind whole datasets."""
+        return self.forecasts if series else self.exports
 
 
 def limiters(request: Request) -> ThreadLimiters:

@@ -52,6 +52,8 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         fail(f"cannot listen on {host}:{port}: {error.strerror}. Choose another --port.")
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # or a client that reads nothing keeps even a closed connection for good
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(2000 * settings.stall_seconds))
     logs.start(settings)
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has drained
         signal.signal(stop, lambda *_: sys.exit())

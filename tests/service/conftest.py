@@ -194,7 +194,7 @@ SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
 # The modules about the store and jobs run on both databases. Trainings are brief, except for the modules that are not
 # named here: those are about what a model has learned.
 ON_BOTH = {
-    *("auth", "backups", "datasets", "forecasts", "migrations", "refusals", "state"),
+    *("auth", "backups", "datasets", "forecasts", "migrations", "refusals", "stalled", "state"),
     *(
         "jobs",
         "leases",
@@ -211,6 +211,7 @@ ON_BOTH = {
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
     **{module: ["embedded"] for module in ("client", "docs", "examples", "faults", "page", "processes", "sizing")},
+    "outside_services": ["embedded"],
     "undeclared": ["embedded"],
 }
 

@@ -1,1 +1,1 @@
-"""What a request passes before its route: metrics, authentication and the response cache."""
+"""What a request passes before its route: metrics, authentication, the response cache and limits."""

@@ -1,4 +1,4 @@
-"""Authentication by API key or link token, with CORS. The same middleware applies the limit on a body's size."""
+"""Authentication by API key or link token, with CORS."""
 
 import logging
 import sqlite3
@@ -54,13 +54,6 @@ class AuthMiddleware:
         headers = dict(scope["headers"])
         if refusal := await self._refusal(scope, headers):
             return await refusal(scope, receive, send)
-        if scope["method"] == "GET":
-            return await self._app(scope, receive, send)
-        if not headers.get(b"content-type", b"").lower().startswith(b"multipart/"):
-            # `curl -d` calls JSON a form. Uploads are recognised by their content, so nothing else reads this.
-            others = [header for header in scope["headers"] if header[0] != b"content-type"]
-            scope["headers"] = [*others, (b"content-type", b"application/json")]
-        receive = body_limit.enforce(scope, receive, int(headers.get(b"content-length", 0)))
         return await self._app(scope, receive, send)
 
     async def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:

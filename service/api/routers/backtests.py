@@ -3,10 +3,11 @@
 from typing import Annotated
 
 import anyio
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from tempocast.service.api import responses
 from tempocast.service.api.dependencies import FormatQuery, Id, Name, Paged, SeriesQuery, Service
+from tempocast.service.api.threads import in_thread, limiters
 from tempocast.service.api.waiting import Wait, WaitingQuery, wait_for
 from tempocast.service.forecasting.evaluation import backtests
 from tempocast.service.forecasting.evaluation.backtests import BacktestJob, BacktestSpec
@@ -58,6 +59,9 @@ def rank_backtest_series(service: Service, job_id: Id, query: Annotated[RankingQ
     "/backtests/{id}/forecast",
     responses=responses.rows_like(responses.EXAMPLE_ACTUAL | {"mean": 142.3, "0.1": 135.0, "seasonal_naive": 138}),
 )
-def get_backtest_forecast(service: Service, job_id: Id, query: Annotated[SeriesQuery, Query()]) -> Response:
+async def get_backtest_forecast(
+    service: Service, job_id: Id, request: Request, query: Annotated[SeriesQuery, Query()]
+) -> Response:
     """Every window's forecast beside its actuals."""
-    return responses.streamed(backtests.forecasts(service, job_id, query.series), query)
+    rows = backtests.forecasts(service, job_id, query.series)
+    return await in_thread(limiters(request).for_export(query.series), lambda: responses.streamed(rows, query))

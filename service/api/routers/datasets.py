@@ -8,6 +8,7 @@ from pydantic import Field
 from tempocast.service.api import responses, uploads
 from tempocast.service.api.dependencies import Listing, Name, Paged, SeriesQuery, Service
 from tempocast.service.api.queries import QueryString
+from tempocast.service.api.threads import in_thread, limiters
 from tempocast.service.forecasting.datasets import append, crud, upload
 from tempocast.service.forecasting.datasets.append import KEY, AppendOptions
 from tempocast.service.forecasting.datasets.crud import Dataset, SeriesSummary
@@ -79,6 +80,9 @@ async def append_observations(
 
 
 @router.get("/{name}/observations", response_model=list[dict[str, str | float | None]], responses=responses.ALSO_CSV)
-def get_observations(service: Service, name: Name, query: Annotated[SeriesQuery, Query()]) -> Response:
+async def get_observations(
+    service: Service, name: Name, request: Request, query: Annotated[SeriesQuery, Query()]
+) -> Response:
     """`unique_id, ds, y` and the covariates, in a form that can be uploaded again."""
-    return responses.respond(responses.encoded(crud.observations(service, name, query.series), query), query)
+    rows = crud.observations(service, name, query.series)
+    return await in_thread(limiters(request).for_export(query.series), lambda: responses.streamed(rows, query))
