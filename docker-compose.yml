@@ -76,6 +76,9 @@ services:
     environment:
       <<: *environment
       TEMPOCAST_FIRST_KEY: ${TEMPOCAST_FIRST_KEY:?see docs/operations.md}
+      TEMPOCAST_ROOT_PATH: "${TEMPOCAST_ROOT_PATH:-}"
+      # A proxy arrives from one of Docker's private networks, even if it runs on the host.
+      TEMPOCAST_TRUSTED_PROXIES: ${TEMPOCAST_TRUSTED_PROXIES:-172.16.0.0/12,192.168.0.0/16}
     healthcheck:
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/ready')"]
       interval: 10s

@@ -1,11 +1,12 @@
 """The service's settings, each read from the environment as TEMPOCAST_<NAME>."""
 
 import ipaddress
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ByteSize, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, IPvAnyNetwork, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from tempocast.service.ingest.options import Limits
@@ -15,7 +16,17 @@ def _split(value: object) -> object:
     return value.replace(",", " ").lower().split() if isinstance(value, str) else value
 
 
+def _root_path(value: str) -> str:
+    root = value.rstrip("/")
+    if not re.fullmatch(r"(/\w[\w.~-]*)*", root, re.ASCII):
+        raise ValueError("must be a path such as /forecasts, of letters, digits, _ . ~ and -")
+    if re.fullmatch(r"/(v1|static|static-offline-docs|docs|health|ready|metrics)", root):
+        raise ValueError(f"{root} is one of the server's own paths. Choose another")
+    return root
+
+
 Names = Annotated[frozenset[str], NoDecode, BeforeValidator(_split)]
+Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split)]
 
 
 class Settings(BaseSettings):
@@ -30,6 +41,8 @@ class Settings(BaseSettings):
     first_key: SecretStr | None = Field(None, min_length=32)
     allowed_hosts: Names = frozenset()
     allowed_origins: Names = frozenset()
+    trusted_proxies: Networks = [ipaddress.ip_network("127.0.0.0/8"), ipaddress.ip_network("::1")]
+    root_path: Annotated[str, AfterValidator(_root_path)] = ""
 
     limits: Limits = Limits()
     max_forecast_rows: int = Field(10_000_000, ge=1)

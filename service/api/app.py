@@ -9,6 +9,7 @@ from tempocast.service.api import problems
 from tempocast.service.api.middleware import auth, observability
 from tempocast.service.api.middleware.resources import ResourceMiddleware
 from tempocast.service.api.middleware.response_cache import ResponseCache
+from tempocast.service.api.middleware.root_path import AddRootPath, StripRootPath
 from tempocast.service.api.routers import (
     accuracy,
     backtests,
@@ -63,8 +64,12 @@ def create_app(context: Context) -> FastAPI:
     for resource in RESOURCES:
         app.include_router(resource.router, dependencies=[Depends(refuse_undeclared)])
     web.install(app)
-    app.add_middleware(ResourceMiddleware, context.settings)  # the middleware added last runs first
+    if root := context.settings.root_path:
+        app.add_middleware(AddRootPath, root)  # the middleware added last runs first
+    app.add_middleware(ResourceMiddleware, context.settings)
     app.add_middleware(ResponseCache, context)
     auth.install(app, context)
+    if root:
+        app.add_middleware(StripRootPath, root)
     observability.install(app, context)
     return app

@@ -73,7 +73,8 @@ async def _handle(request: Request, error: Exception) -> Response:
             return problem(422, "The request holds text that the database cannot store, such as a NUL character.")
         case database_errors.OperationalError() | database_errors.TimeoutError() | OSError():
             log.error("The storage failed: %s", cause(error))
-            why = f": {cause(error)}" if request.url.path.startswith("/v1/") else ""  # health checks need no key
+            needs_key = request.url.path.startswith(f"{request.scope['root_path']}/v1/")  # health checks do not
+            why = f": {cause(error)}" if needs_key else ""
             return problem(503, f"The server cannot use its storage{why}. Send the request again later.")
     raise error
 

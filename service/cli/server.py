@@ -75,7 +75,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             create_app(context),
             log_config=None,
             access_log=False,
-            proxy_headers=False,
+            forwarded_allow_ips=[str(network) for network in settings.trusted_proxies],
             ws="none",
             timeout_graceful_shutdown=GRACE_SECONDS,
         )

@@ -1,6 +1,8 @@
 """The Celery broker. A message carries nothing: it wakes a worker, which then claims jobs from the database."""
 
 import logging
+import os
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -17,6 +19,9 @@ log = logging.getLogger(__name__)
 class Broker:
     def __init__(self, url: str) -> None:
         self.url = url
+        # Celery lets these outrank its settings at every use, and they are meant for some other program.
+        for name in [name for name in os.environ if name.startswith("CELERY_")]:
+            del os.environ[name]
         self._sender = ThreadPoolExecutor(1, "broker")
         self._pending = threading.Event()
 
@@ -24,7 +29,7 @@ class Broker:
     def celery(self) -> Any:
         from celery import Celery  # slow to import, and not needed to become healthy
 
-        app = Celery("tempocast", broker=self.url, set_as_current=False)
+        app = Celery("tempocast", broker=self.url, set_as_current=False, fixups=[])  # the one fixup loads Django
         app.conf.update(
             task_default_queue="tempocast",
             task_ignore_result=True,
@@ -42,6 +47,9 @@ class Broker:
                 "socket_timeout": TIMEOUT_SECONDS,
                 "socket_connect_timeout": TIMEOUT_SECONDS,
             }
+        if self.url.lower().startswith("rediss:"):
+            # By default kombu verifies nothing. Options in the URL replace these; redis-py's defaults then verify.
+            app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
         return app
 
     def wake(self) -> None:

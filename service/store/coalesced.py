@@ -3,10 +3,9 @@
 import asyncio
 from typing import Generic
 
-from sqlalchemy import create_engine
 from sqlalchemy.exc import OperationalError
 
-from tempocast.service.store.database import Database
+from tempocast.service.store.database import Database, postgresql_engine
 from tempocast.service.store.query import Query, R
 
 
@@ -21,7 +20,9 @@ class CoalescedQuery(Generic[R]):
         self._row = query.row
         self._sql, self._parameters = str(compiled), compiled.positiontup or []
         self._direct = database.engine.raw_connection() if database.embedded else None
-        self._engine = create_engine(database.engine.url, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        self._engine = database.engine
+        if not database.embedded:
+            self._engine = postgresql_engine(database.engine.url, isolation_level="AUTOCOMMIT")
         self._waiting: dict[tuple[object, ...], asyncio.Task[R | None]] = {}
         self._lock = asyncio.Lock()
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from sqlalchemy import (
     URL,
     Connection,
     Dialect,
     Double,
+    Engine,
     Table,
     create_engine,
     event,
@@ -28,6 +29,9 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from tempocast.service.store.disk_reserve import DiskReserve, size_on_disk
+
+if TYPE_CHECKING:
+    import psycopg
 
 BUSY_SECONDS = 120
 MIGRATION_LOCK = 0x7E3C0CA57
@@ -65,6 +69,22 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA secure_delete=FAST")  # some builds zero every freed page, through the log
 
 
+def _prepare_postgresql(connection: "psycopg.Connection[Any]", _: object) -> None:
+    """Turns prepared statements off behind a pooler such as PgBouncer, where each transaction may get another session.
+
+    A pooler gives itself away by announcing a process id of its own making.
+    """
+    if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+        connection.prepare_threshold = None
+    connection.rollback()
+
+
+def postgresql_engine(address: URL, **options: Any) -> Engine:
+    engine = create_engine(address, paramstyle="format", hide_parameters=True, **options)
+    event.listen(engine, "connect", _prepare_postgresql, insert=True)  # before SQLAlchemy's own first queries
+    return engine
+
+
 def _as_outage(context: ExceptionContext) -> Exception | None:
     """Makes every lost connection an OperationalError. psycopg raises other errors for some of them."""
     if context.is_disconnect and not context.is_pre_ping:
@@ -87,9 +107,7 @@ class Database:
             self._write_lock = threading.Lock()  # SQLite's own wait polls, so it is slow and can starve a writer
         else:
             address = address.set(drivername="postgresql+psycopg", query={**NETWORK_TIMEOUTS, **address.query})
-            self.engine = create_engine(
-                address, paramstyle="format", pool_size=10, max_overflow=10, pool_pre_ping=True, hide_parameters=True
-            )
+            self.engine = postgresql_engine(address, pool_size=10, max_overflow=10, pool_pre_ping=True)
             event.listen(self.engine, "handle_error", _as_outage)
 
     @contextmanager

@@ -36,6 +36,7 @@ def test_its_commands_bring_up_a_service_that_trains_and_serves(daemons, tempoca
             "$$": "$",
         }
         text = re.sub("|".join(map(re.escape, places)), lambda found: places[found[0]], TEXT)
+        text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", text)
         services = yaml.safe_load(re.sub(r"\$\{(\w+):\?[^}]*}", lambda found: values[found[1]], text))["services"]
 
         def options(name):
