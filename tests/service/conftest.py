@@ -212,6 +212,7 @@ RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
     **{module: ["embedded"] for module in ("client", "docs", "examples", "faults", "page", "processes", "sizing")},
     "outside_services": ["embedded"],
+    "time_zones": ["embedded"],
     "undeclared": ["embedded"],
 }
 

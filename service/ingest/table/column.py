@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tempocast.service.ingest.table.codes import Codes, Mask, narrow_codes, renumber, spaced_indices
 
+_ZONED_RANGE = np.array(["0002", "9998"], "datetime64[s]")  # a zone's rules cannot be asked beyond Python's years
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
@@ -106,10 +108,30 @@ def compact_column(values: pa.Array) -> TextColumn:
     """One block of a column as text, with codes where its values repeat enough to save memory."""
     probe = values[:65_536]
     if len(values) < 1000 or pc.count_distinct(probe).as_py() > 0.6 * len(probe):
-        return TextColumn.of(values.cast(pa.string()))
+        return TextColumn.of(_as_text(values))
     encoded = values.dictionary_encode(null_encoding="encode")
     codes = narrow_codes(encoded.indices.to_numpy(), len(encoded.dictionary))
-    return TextColumn(pa.chunked_array([encoded.dictionary.cast(pa.string())]), codes)
+    return TextColumn(pa.chunked_array([_as_text(encoded.dictionary)]), codes)
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    if not (pa.types.is_timestamp(values.type) and values.type.tz):
+        return values.cast(pa.string())
+    # Arrow reads only the system's zone files, which may lack this zone. pandas also reads the tzdata package.
+    zone, utc = values.type.tz, values.cast(pa.timestamp(values.type.unit))
+    instants = pd.DatetimeIndex(utc.fill_null(0).to_numpy().astype("datetime64[s]").clip(*_ZONED_RANGE))
+    try:
+        wall = instants.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    except (KeyError, ValueError) as error:
+        raise pa.ArrowInvalid(f"{zone!r} is not a time zone") from error
+    offsets = pa.array((wall - instants).to_numpy())
+    seconds = offsets.cast(pa.int64()).dictionary_encode()
+    suffixes = [
+        "Z" if zone == "UTC" else f"{'-' if each < 0 else '+'}{abs(each) // 3600:02}{abs(each) // 60 % 60:02}"
+        for each in seconds.dictionary.to_pylist()
+    ]
+    texts = pc.add(utc, offsets).cast(pa.string())
+    return pc.binary_join_element_wise(texts, pa.array(suffixes, pa.string()).take(seconds.indices), "")
 
 
 def normalise_unicode(text: str) -> str:
