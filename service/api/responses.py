@@ -1,7 +1,7 @@
 """Tables as JSON or CSV responses, streamed when they are large."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from tempocast.service.api import streaming
 from tempocast.service.api.dependencies import FormatQuery
 from tempocast.service.forecasting.schemas import Page, as_table
 
+T = TypeVar("T")
 V = TypeVar("V", bound=BaseModel)
 
 Row = dict[str, str | float | bool | None]
@@ -36,18 +37,24 @@ def respond(chunks: Iterable[bytes], form: FormatQuery, headers: Mapping[str, st
     It computes the first chunks, so that an error in them can still set the status, and under load it computes all.
     So call it through `in_thread` if they come from the database.
     """
-    rest = iter(chunks)
+    rest = _closing(chunks)
     head, size = [], 0
     for chunk in rest:
         head.append(chunk)
         size += len(chunk)
         if size > STREAM_FROM_BYTES:
-            return streaming.current.get().respond(chain(head, rest), headers or {}, MEDIA_TYPES[form.format])
+            return streaming.current.get().respond(head, rest, headers or {}, MEDIA_TYPES[form.format])
     return Response(b"".join(head), headers=headers, media_type=MEDIA_TYPES[form.format])
 
 
 def encoded(tables: Iterable[pa.Table], form: FormatQuery) -> Iterator[bytes]:
-    return export.csv_chunks(tables) if form.format == "csv" else export.json_chunks(tables)
+    with closing(_closing(tables)) as source:
+        yield from export.csv_chunks(source) if form.format == "csv" else export.json_chunks(source)
+
+
+def _closing(items: Iterable[T]) -> Generator[T, None, None]:
+    """Closing it closes `items` too if they are a generator, and so ends their snapshot."""
+    yield from items
 
 
 def streamed(tables: Iterable[pa.Table], form: FormatQuery, headers: Mapping[str, str] | None = None) -> Response:

@@ -5,9 +5,10 @@ What the client has not read yet waits in a `Spool`. Only when that has no room 
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Generator, Mapping
+from contextlib import closing, suppress
 from contextvars import ContextVar
+from itertools import chain
 
 import anyio
 from fastapi import Response
@@ -22,6 +23,8 @@ from tempocast.service.settings import Settings
 BACKGROUND_THREADS = 4  # each may hold a database connection
 NO_ROOM_SECONDS = 5  # how long a snapshot stays open for a client that reads nothing
 
+Chunks = Generator[bytes, None, None]
+
 log = logging.getLogger(__name__)
 
 
@@ -30,15 +33,17 @@ class Streamer:
         self._quota, self._stall_seconds = DiskQuota(settings.spool_bytes), settings.stall_seconds
         self._threads = threading.BoundedSemaphore(BACKGROUND_THREADS)
 
-    def respond(self, chunks: Iterator[bytes], headers: Mapping[str, str], media_type: str) -> Response:
-        """Computes the chunks in the background, or here and now if every background thread is busy.
+    def respond(self, head: list[bytes], rest: Chunks, headers: Mapping[str, str], media_type: str) -> Response:
+        """Computes the `rest` in the background, or here and now if every background thread is busy.
 
-        Waiting for a thread would hold the snapshot that `chunks` has opened.
+        Waiting for a thread would hold the snapshot that it has opened.
         """
         spool = Spool(self._quota)
         if self._threads.acquire(blocking=False):
-            threading.Thread(target=self._fill_in_background, args=(spool, chunks), name="stream", daemon=True).start()
-        elif not _fill(spool, chunks, patience=0):
+            threading.Thread(
+                target=self._fill_in_background, args=(spool, head, rest), name="stream", daemon=True
+            ).start()
+        elif not _fill(spool, head, rest, patience=0):
             return problem(
                 503,
                 "The server has no room for one more large answer, since other clients are still reading theirs. Send "
@@ -46,10 +51,10 @@ class Streamer:
             )
         return _SpooledResponse(spool, self._stall_seconds, headers, media_type)
 
-    def _fill_in_background(self, spool: Spool, chunks: Iterator[bytes]) -> None:
+    def _fill_in_background(self, spool: Spool, head: list[bytes], rest: Chunks) -> None:
         try:
             with suppress(Exception):  # the spool passes it on to the response
-                _fill(spool, chunks, NO_ROOM_SECONDS)
+                _fill(spool, head, rest, NO_ROOM_SECONDS)
         finally:
             self._threads.release()
 
@@ -57,9 +62,10 @@ class Streamer:
 current: ContextVar[Streamer] = ContextVar("streamer")  # the app's, for code that has no request at hand
 
 
-def _fill(spool: Spool, chunks: Iterator[bytes], patience: float) -> bool:
+def _fill(spool: Spool, head: list[bytes], rest: Chunks, patience: float) -> bool:
     try:
-        is_whole = all(spool.put(chunk, patience) for chunk in chunks)
+        with closing(rest):
+            is_whole = all(spool.put(chunk, patience) for chunk in chain(head, rest))
     except Exception as error:
         spool.discard(error)
         raise
