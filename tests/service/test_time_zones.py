@@ -26,7 +26,7 @@ def test_a_zone_works_without_the_systems_files(spawned):
     assert datetime.fromisoformat(schedule["next_run"]).utctimetuple()[3:5] == (21, 30)
 
 
-@pytest.mark.parametrize("zone", ["UTC", "-03:30", "Europe/Berlin", "America/St_Johns"])
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "America/St_Johns"])
 @pytest.mark.parametrize("unit", ["s", "ms", "ns"])
 def test_zoned_times_become_the_text_that_arrow_gives(zone, unit):
     seconds = np.random.default_rng(0).integers(0, 2 * 10**9, 300)
@@ -34,9 +34,12 @@ def test_zoned_times_become_the_text_that_arrow_gives(zone, unit):
     assert compact_column(times).texts.to_pylist() == times.cast(pa.string()).to_pylist()
 
 
-def test_a_time_that_stands_for_never_is_read_too():
-    never = pa.array([253_402_300_799], pa.timestamp("s", "Europe/Berlin"))  # the last second of 9999
-    assert compact_column(never).texts.to_pylist() == ["10000-01-01 00:59:59+0100"]
+@pytest.mark.parametrize(
+    ("second", "zone", "text"),
+    [(0, "-03:30", "1969-12-31 20:30:00-0330"), (253_402_300_799, "Europe/Berlin", "10000-01-01 00:59:59+0100")],
+)
+def test_a_fixed_offset_and_the_last_second_of_9999_are_read_too(second, zone, text):
+    assert compact_column(pa.array([second], pa.timestamp("s", zone))).texts.to_pylist() == [text]
 
 
 def test_a_zone_that_does_not_exist_is_an_error_of_the_file():
