@@ -1,6 +1,6 @@
 """The Python client, with a method for each route. Keyword arguments go to the server, which validates them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -74,8 +74,24 @@ class Client:
     def datasets(self, **options: Any) -> pd.DataFrame:
         return self._list("datasets", **options)
 
-    def delete_dataset(self, dataset: str, *, force: bool = False) -> None:
-        self.connection.request("DELETE", route("datasets", dataset), {"force": force})
+    def delete_dataset(self, dataset: str, *, force: bool = False, if_match: str | None = None) -> None:
+        self.connection.request("DELETE", route("datasets", dataset), {"force": force, "if_match": if_match})
+
+    def delete_series(self, dataset: str, series: str | Iterable[str], **options: Any) -> Document:
+        """Removes whole series. `undo` brings them back."""
+        return self._request("DELETE", route("datasets", dataset, "series"), {"series": series} | options)
+
+    def delete_observations(self, dataset: str, **options: Any) -> Document:
+        """Removes the rows from `start` to `end`, both included, of all series or of `series`."""
+        return self._request("DELETE", route("datasets", dataset, "observations"), options)
+
+    def undo(self, dataset: str, **options: Any) -> Document:
+        """Takes back the latest append, replacement or removal."""
+        return self._request("POST", route("datasets", dataset, "undo"), options)
+
+    def writes(self, dataset: str) -> pd.DataFrame:
+        """The writes that can be undone, the latest first."""
+        return self._list("datasets", dataset, "undo")
 
     # Training
 

@@ -28,6 +28,10 @@ class ConflictError(ServiceError):
     status = 409
 
 
+class PreconditionFailedError(ServiceError):
+    status = 412
+
+
 class TooLargeError(ServiceError):
     status = 413
 

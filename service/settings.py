@@ -56,6 +56,9 @@ class Settings(BaseSettings):
     keep_versions: int = Field(10, ge=1)
     issued_days: float = Field(400, gt=0)
     issued_bytes: ByteSize = ByteSize(2**30)
+    undo_writes: int = Field(100, ge=1)
+    undo_days: float = Field(30, gt=0)
+    undo_bytes: ByteSize = Field(ByteSize(2**28), gt=0)
 
     log_format: Literal["text", "json"] = "text"
     log_requests: bool = False

@@ -42,24 +42,24 @@ def whole(
         yield from zip(block, rows(connection, dataset, spans), strict=True)
 
 
-def without_partial_period(series: Series, schema: DatasetSchema) -> Series:
+def without_partial_period(series: Series, partial: int | None) -> Series:
     """The series without the sum of a partial last period, which would look like a drop."""
-    if schema.unfinished is None or not series.start <= schema.unfinished < series.stop:
+    if partial is None or not series.start <= partial < series.stop:
         return series
     y = series.y.copy()
-    y[schema.unfinished - series.start] = np.nan
+    y[partial - series.start] = np.nan
     return Series(series.start, y, series.covariates)
 
 
 def training_series(connection: Connection, dataset: DatasetRow) -> dict[str, Series]:
     """Every series by id, as training takes it."""
     loaded = whole(connection, dataset, catalog.entries(connection, dataset.generation_id))
-    return {entry.name: without_partial_period(series, schema(dataset)) for entry, series in loaded}
+    return {entry.name: without_partial_period(series, entry.partial) for entry, series in loaded}
 
 
 def uploaded_series(upload: Upload) -> dict[str, Series]:
     """The same for rows that are not stored."""
-    return {name: without_partial_period(series, upload.schema) for name, series, _ in upload}
+    return {name: without_partial_period(series, upload.partial) for name, series, _ in upload}
 
 
 def stats(connection: Connection, dataset: DatasetRow) -> DatasetStats:

@@ -27,6 +27,11 @@ def _instant(text: str) -> datetime:
     raise ValueError("not a time. Write 2026-03-01, 2026-03-01T06:00:00Z, or milliseconds (not seconds) since 1970")
 
 
+def _last_instant(text: str) -> datetime:
+    """A date stands for all of its day."""
+    return datetime.combine(_instant(text), time(23, 59, 59)) if _BARE_DATE.fullmatch(text) else _instant(text)
+
+
 def _checked(text: str) -> str:
     _instant(text)
     return text
@@ -49,9 +54,25 @@ class TimeRange(BaseModel):
         if self.start:
             first = int(calendar.positions([_instant(self.start)])[0])
         if self.end:
-            end = _instant(self.end)
-            end = datetime.combine(end, time(23, 59, 59)) if _BARE_DATE.fullmatch(self.end) else end
-            last = int(calendar.positions([end])[0])
+            last = int(calendar.positions([_last_instant(self.end)])[0])
         if first > last:
             raise ServiceError(f"`from` ({self.start}) is after `to` ({self.end}).")
         return range(first, last + 1)
+
+    def rows(self, calendar: Calendar) -> range:
+        """The periods whose own times, as an export shows them, lie within the range."""
+        touched = self.positions(calendar)
+        first, last = touched[0], touched[-1]
+        if self.start:
+            first += _seconds_after(calendar, first, _instant(self.start)) < 0
+        if self.end:
+            last -= _seconds_after(calendar, last, _last_instant(self.end)) > 0
+        return range(first, last + 1)
+
+
+def _seconds_after(calendar: Calendar, position: int, instant: datetime) -> float:
+    """From an instant to a period's time. One without a zone is read on the calendar's clock."""
+    label = datetime.fromisoformat(calendar.labels([position])[0])
+    if label.tzinfo is None or instant.tzinfo is None:
+        label, instant = label.replace(tzinfo=None), instant.replace(tzinfo=None)
+    return (label - instant).total_seconds()

@@ -51,7 +51,7 @@ def run(context: Context, lease: Lease) -> None:
         loaded = list(loaders.whole(connection, dataset, catalog.entries(connection, dataset.generation_id)))
         incumbent = _incumbent(context, connection, job, dataset) if job.trigger == "schedule" else None
     settings = ModelSettings.model_validate(job.arguments["settings"])
-    series = [loaders.without_partial_period(rows, loaders.schema(dataset)) for _, rows in loaded]
+    series = [loaders.without_partial_period(rows, entry.partial) for entry, rows in loaded]
     try:
         trained = fit(
             loaders.schema(dataset), series, settings, lambda done: lease.report(TRAINING_SHARE * done), incumbent

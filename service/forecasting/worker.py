@@ -12,12 +12,13 @@ from tempocast.service import logs
 from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting import train_job
 from tempocast.service.forecasting.context import Context
+from tempocast.service.forecasting.datasets import undo
 from tempocast.service.forecasting.evaluation import backtests
 from tempocast.service.forecasting.hints import with_hint
 from tempocast.service.forecasting.jobs.leases import Lease, StoppedError
 from tempocast.service.forecasting.serving.forecast_log import catch_up, prune
 from tempocast.service.forecasting.sizing import comparisons
-from tempocast.service.store import datasets, forecast_log, generations, jobs, versions, workers
+from tempocast.service.store import forecast_log, generations, idempotency_keys, jobs, versions, workers
 
 KEEP_SECONDS = 90 * 86_400  # finished jobs and idempotency keys
 
@@ -88,11 +89,12 @@ def recover(context: Context) -> bool:
 
 def tidy(context: Context) -> bool:
     """Says that this worker is there, and removes some of what nothing refers to. True if there is more."""
+    undo.prune(context)
     gpu = has_gpu()
     with context.database.write() as connection:
         workers.check_in(connection, f"{os.getpid()}@{socket.gethostname()}", has_gpu=gpu)
         versions.remove_abandoned(connection)
         jobs.prune(connection, older_than=KEEP_SECONDS)
-        datasets.prune_idempotency_keys(connection, older_than=KEEP_SECONDS)
+        idempotency_keys.prune(connection, older_than=KEEP_SECONDS)
         has_more = generations.collect_some(connection)
     return prune(context) or has_more

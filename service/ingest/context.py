@@ -23,6 +23,7 @@ class ReadContext:
     budget: ExpansionBudget
     previous: DatasetSchema | None = None  # of the dataset that this file is appended to or replaces
     appending: bool = False
+    stored: bool = False  # whether the rows join a stored dataset's, which then show what time is far off
     left_out: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

@@ -31,6 +31,11 @@ class ReadOptions(BaseModel):
     separator: str | None = Field(None, description="The character between fields, or tab or space.")
     encoding: str | None = Field(None, description="The text encoding, such as cp1250.")
 
+    @property
+    def sums(self) -> bool:
+        """Whether the values of a period's rows add up."""
+        return self.aggregate in ("sum", "count")
+
 
 class Limits(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")

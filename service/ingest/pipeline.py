@@ -21,7 +21,7 @@ from tempocast.service.errors import quoted
 from tempocast.service.ingest.budget import ExpansionBudget
 from tempocast.service.ingest.columns.ids import ID_SEPARATOR, SeriesKeys, find_series_keys
 from tempocast.service.ingest.columns.infer import ColumnRoles, infer_roles
-from tempocast.service.ingest.columns.match import match_schema
+from tempocast.service.ingest.columns.match import drop_ignored, match_schema
 from tempocast.service.ingest.columns.values import parse_values
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.errors import IngestError
@@ -30,12 +30,18 @@ from tempocast.service.ingest.formats.json import read_document
 from tempocast.service.ingest.options import Limits, ReadOptions
 from tempocast.service.ingest.parsing.keywords import ANNOTATION_WORDS, is_id_name, words
 from tempocast.service.ingest.parsing.types import CellType, infer_type
-from tempocast.service.ingest.report import build_report
-from tempocast.service.ingest.resampling.frequency import calendar_positions, choose_calendar, lone_position
+from tempocast.service.ingest.report import build_report, unfinished_note
+from tempocast.service.ingest.resampling.frequency import (
+    calendar_positions,
+    choose_calendar,
+    lone_position,
+    names_anchor,
+)
 from tempocast.service.ingest.resampling.grid import Grid, RowIndex
 from tempocast.service.ingest.resampling.partial_period import mark_partial_period
+from tempocast.service.ingest.resampling.row_times import find_row_times
 from tempocast.service.ingest.resampling.timezones import localise_times, parse_zone
-from tempocast.service.ingest.result import Upload
+from tempocast.service.ingest.result import NEVER, Upload
 from tempocast.service.ingest.schema import DatasetSchema, StoredRoles
 from tempocast.service.ingest.structure.header import with_header
 from tempocast.service.ingest.structure.melt import melt_periods
@@ -63,6 +69,7 @@ def read(
     which inherits the old one's options where they apply, and its dialect where the file is ambiguous.
     """
     context = _context(options, ExpansionBudget(limits), schema, replacing)
+    context.stored = schema is not None
     return _read(read_file(source, context), context)
 
 
@@ -81,7 +88,7 @@ def _context(
     except ValueError as error:
         raise IngestError(str(error), option="freq") from error
     stored = schema.calendar if schema else None
-    if stored and ((requested or stored).step_seconds != stored.step_seconds or zone not in (None, stored.timezone)):
+    if stored and (not _is_same_frequency(options.freq, requested, stored) or zone not in (None, stored.timezone)):
         cause = (
             f"The dataset has frequency {stored.freq} in {stored.timezone or 'no zone'}, which more rows cannot change."
         )
@@ -89,10 +96,19 @@ def _context(
     return ReadContext(options, budget.limits, budget, schema or replacing, appending=schema is not None)
 
 
+def _is_same_frequency(typed: str | None, requested: Calendar | None, stored: Calendar) -> bool:
+    """A word such as weekly fits any anchor, and W-MON only its own."""
+    if requested and names_anchor(typed or ""):
+        return requested.freq == stored.freq
+    return (requested or stored).step_seconds == stored.step_seconds
+
+
 def _read(content: Table | Sheet, context: ReadContext) -> Upload:
     table = with_header(content, context) if isinstance(content, Sheet) else content
     if not len(table):
         raise IngestError("There are no rows of data. Send at least one, with a time and a value.")
+    if context.appending:
+        table = drop_ignored(table, context)
     is_export = not context.appending and list(table.columns)[:3] == [ID, TIME, TARGET]
     exported_from = context.previous if is_export else None
     if exported_from:
@@ -121,7 +137,8 @@ def _read(content: Table | Sheet, context: ReadContext) -> Upload:
         constants=_constants(data.table, stored_roles, context),
         snap=snap,
     )
-    grid = Grid(row_index, parsed_values, schema.fills_zeros, context)
+    fills_zeros = context.given.fill == "zero" if context.given.fill else schema.fills_zeros
+    grid = Grid(row_index, parsed_values, fills_zeros, context)
     present = np.flatnonzero(grid.lengths)
     ids, keys = _series_ids(series_keys, roles, present, context)
     if not append_to and np.isnan(grid.cells[:, 0]).all():
@@ -135,8 +152,15 @@ def _read(content: Table | Sheet, context: ReadContext) -> Upload:
         "lone_position": lone_position(data, row_index.positions, context),
     }
     schema = schema.model_copy(update=learned)
-    if grid.last_observed is not None:
-        schema = mark_partial_period(schema, row_index, grid.last_observed, exported_from)
+    sums, partial = context.options.sums, None
+    row_times = find_row_times(row_index, parsed_values.targets, schema.quiet_seconds)[present] if sums else None
+    last = grid.last_observed if row_times is None else int(row_times["last_period"].max(initial=NEVER))
+    if last is not None and last != NEVER:
+        marked, partial = mark_partial_period(schema, row_index, last, exported_from, sums=sums)
+        if schema.sums or schema.fills_zeros:
+            schema = marked
+        elif partial is not None:
+            context.notes.append(unfinished_note(calendar, partial))
     starts, bounds = grid.starts[present], np.append(grid.bounds[present], len(grid.cells))
     report = build_report(data.table, schema, stored_roles, starts, bounds, grid.cells[:, 0], context)
     if (
@@ -146,7 +170,8 @@ def _read(content: Table | Sheet, context: ReadContext) -> Upload:
         and exported_from.roles != stored_roles
     ):
         schema = schema.model_copy(update={name: getattr(exported_from, name) for name in _DIALECT_FIELDS})
-    return Upload(schema, report, ids, keys, starts, bounds, grid.cells, grid.cleared)
+    how = context.options, grid.rowless, row_times, partial
+    return Upload(schema, report, ids, keys, starts, bounds, grid.cells, grid.cleared, *how)
 
 
 def _stored_roles(data: TimedRows, time: list[str], roles: ColumnRoles) -> StoredRoles:

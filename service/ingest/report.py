@@ -1,5 +1,6 @@
 """The ingest report, which tells the user how a file was read."""
 
+from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Floats, Integers
 from tempocast.service.ingest.context import ReadContext
 from tempocast.service.ingest.result import Report, count_values
@@ -7,6 +8,10 @@ from tempocast.service.ingest.schema import DatasetSchema, StoredRoles
 from tempocast.service.ingest.table.table import Table
 
 _MAX_NOTES = 100  # entries of a list
+
+
+def unfinished_note(calendar: Calendar, position: int) -> str:
+    return f"The period {calendar.labels([position])[0]} is unfinished, and not yet learned from."
 
 
 def build_report(
@@ -24,7 +29,7 @@ def build_report(
     earliest, latest = calendar.labels([firsts.min(), lasts.max()]) if len(firsts) else (None, None)
     notes = list(context.notes)
     if schema.unfinished is not None:
-        notes.append(f"The period {calendar.labels([schema.unfinished])[0]} is unfinished, and not yet learned from.")
+        notes.append(unfinished_note(calendar, schema.unfinished))
     if schema.date_order:
         notes.append(f"Dates such as 03/04/25 are read in the order {schema.date_order}.")
     return Report(

@@ -4,13 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from tempocast.models.data.series import Floats, Integers, Series
+from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.schema import DatasetSchema, TableShape
 from tempocast.service.ingest.table.codes import Mask
 
 NEVER = -(2**62)  # the position of a value that is not there
+
+# Of one series' summed rows: the first and last time in epoch seconds, the period of the last, and the number of rows
+# in the first and last period. Those numbers are 0 where the rows are the totals of whole periods.
+ROW_TIMES = np.dtype(
+    [*((name, np.int64) for name in ("first", "last", "last_period", "first_rows", "last_rows")), ("on_grid", bool)]
+)
+RowTimes = NDArray[np.void]
 
 
 class Omission(BaseModel):
@@ -54,6 +63,14 @@ class Upload:
     bounds: Integers  # (series + 1,) series i is cells[bounds[i] : bounds[i + 1]]
     cells: Floats  # (row, 1 + covariate), y first; NaN is blank, which keeps a stored value
     cleared: Mask | None  # like `cells`; JSON nulls, which clear a stored value
+    options: ReadOptions  # those given, and the dataset's for the rest
+    rowless: Mask | None  # (row,) the periods without a row, if those are zeros
+    row_times: RowTimes | None  # (series,) if the rows were summed
+    partial: int | None  # the position of the last period, if the summed rows stop before its end
+
+    def given_y(self) -> Floats:
+        """y without the zeros of the periods that have no row."""
+        return self.cells[:, 0] if self.rowless is None else np.where(self.rowless, np.nan, self.cells[:, 0])
 
     def __iter__(self) -> Iterator[tuple[str, Series, Mask | None]]:
         """Each series as views, with its (time, 1 + covariate) mask of cleared cells if it has any."""
@@ -63,10 +80,10 @@ class Upload:
             yield name, Series(start, self.cells[low:high, 0], self.cells[low:high, 1:]), cleared
 
 
-def count_values(y: Floats, starts: Integers, bounds: Integers, before: int | None = None) -> tuple[Integers, ...]:
+def count_values(y: Floats, starts: Integers, bounds: Integers, before: Integers | None = None) -> tuple[Integers, ...]:
     """For series that lie end to end: the count of values in each, and the positions of its first and last value.
 
-    `before` limits the search for the last value to earlier positions. A series without one gets `NEVER`.
+    `before` limits each search for a last value to earlier positions. A series without one gets `NEVER`.
     """
     is_gap = np.isnan(y)
     ends = bounds[1:] if before is None else (bounds[:-1] + before - starts).clip(bounds[:-1], bounds[1:])

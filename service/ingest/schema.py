@@ -45,14 +45,9 @@ class DatasetSchema(BaseModel):
     sole_id: str | None = None  # the series that rows without an id belong to
     lone_position: int | None = None  # while there is one time only, and the frequency is a guess
     snap: Snap | None = None  # how times off the grid, like a month's last trading day, find their period
-    covered: int | None = None  # when empty periods are zeros: the last position that any upload has reached
+    covered: int | None = None  # for sums and zero fill: the last position that any upload has reached
     unfinished: int | None = None  # for sums: the position of a partial last period
     quiet_seconds: int | None = None  # for sums: the longest gap between a full period's last row and its end
-
-    @property
-    def end(self) -> tuple[int | None, int | None]:
-        """Where the uploaded rows end: the last period that they reach, and the partial period if there is one."""
-        return self.covered, self.unfinished
 
     @property
     def fills_zeros(self) -> bool:
@@ -62,4 +57,4 @@ class DatasetSchema(BaseModel):
     @property
     def sums(self) -> bool:
         """Whether more rows for a stored period can be added to its value."""
-        return self.options.aggregate in ("sum", "count")
+        return self.options.sums

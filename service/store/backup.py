@@ -3,12 +3,23 @@
 from sqlalchemy import JSON, Connection, MetaData, Table, Text, cast, column, exists, insert, inspect, select, table
 
 from tempocast.service.store import ids, migrate
-from tempocast.service.store.tables import datasets, forecast_cache, log_watermarks, metadata, series, versions, workers
+from tempocast.service.store.tables import (
+    datasets,
+    forecast_cache,
+    idempotency_keys,
+    log_watermarks,
+    metadata,
+    patches,
+    series,
+    versions,
+    workers,
+    writes,
+)
 
 ROWS_AT_ONCE = 100  # one can hold a version's weights
 
 # These are compared with one another, so they move together.
-_REVISIONS = {each.c.revision for each in (datasets, series, forecast_cache)}
+_REVISIONS = {each.c.revision for each in (datasets, series, forecast_cache, writes, patches, idempotency_keys)}
 _REVISIONS |= {each.c.dataset_revision for each in (versions, log_watermarks)}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from tempocast.service.batching import batches
 from tempocast.service.store.database import upsert
@@ -22,6 +22,8 @@ class SeriesEntry(NamedTuple):
     points: int
     revision: int
     corrected: int
+    partial: int | None = None
+    tail: bytes | None = None
 
 
 class Totals(NamedTuple):
@@ -36,6 +38,7 @@ _in_generation = series.c.generation_id == bindparam("generation_id")
 _entries = Query.of(SeriesEntry, series).where(_in_generation)
 _all = _entries.order_by(series.c.number)
 _named = _entries.where(series.c.name.in_(bindparam("names", expanding=True)))
+_numbered = _entries.where(series.c.number.in_(bindparam("numbers", expanding=True)))
 _totals = select(
     func.sum(series.c.points),
     func.min(series.c.start),
@@ -50,6 +53,28 @@ def entries(connection: Connection, generation_id: int) -> list[SeriesEntry]:
 def named(connection: Connection, generation_id: int, names: Sequence[str]) -> dict[str, SeriesEntry]:
     found = (_named.all(connection, {"generation_id": generation_id, "names": some}) for some in batches(names))
     return {entry.name: entry for some in found for entry in some}
+
+
+def numbered(connection: Connection, generation_id: int, numbers: Sequence[int]) -> dict[int, SeriesEntry]:
+    found = (_numbered.all(connection, {"generation_id": generation_id, "numbers": some}) for some in batches(numbers))
+    return {entry.number: entry for some in found for entry in some}
+
+
+def names(connection: Connection, generation_id: int) -> Sequence[str]:
+    return connection.scalars(select(series.c.name).filter_by(generation_id=generation_id)).all()
+
+
+def next_number(connection: Connection, generation_id: int) -> int:
+    """A removed series' number may come again. Its revisions do not, so no cache takes one series for the other."""
+    last = connection.scalar(select(func.max(series.c.number)).filter_by(generation_id=generation_id))
+    return 0 if last is None else last + 1
+
+
+def last_positions(connection: Connection, generation_id: int) -> tuple[int | None, int | None]:
+    """Over all series: the last origin, and the last partial period."""
+    query = select(func.max(series.c.origin), func.max(series.c.partial)).where(series.c.generation_id == generation_id)
+    origin, partial = connection.execute(query).one()
+    return origin, partial
 
 
 def changed(connection: Connection, generation_id: int, *, since: int) -> list[SeriesEntry]:
@@ -93,3 +118,8 @@ def set_revision(connection: Connection, generation_id: int, revision: int) -> N
 
 def change(connection: Connection, generation_id: int, changed: Iterable[SeriesEntry]) -> None:
     upsert(connection, series, ("generation_id", *SeriesEntry._fields), [(generation_id, *entry) for entry in changed])
+
+
+def remove(connection: Connection, generation_id: int, numbers: Sequence[int]) -> None:
+    for some in batches(numbers):
+        connection.execute(delete(series).where(series.c.generation_id == generation_id, series.c.number.in_(some)))

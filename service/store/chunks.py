@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from tempocast.models.data.series import Floats, Integers, Series
 from tempocast.service.batching import batches
@@ -65,3 +65,19 @@ def write(connection: Connection, generation_id: int, pieces: Iterable[Piece]) -
     # Unfilled chunks are those that appends rewrite. Side by side, they take a fraction of the pages.
     rows.sort(key=lambda row: row[4] < SLOT)
     upsert(connection, chunks, ("generation_id", "number", "slot", "start", "length", "cells"), rows)
+
+
+def trim(connection: Connection, generation_id: int, spans: Iterable[tuple[Span, Span]]) -> None:
+    """Deletes the slots that a series' old span touches, and its new one does not."""
+    by_slots = defaultdict(list)
+    for old, new in spans:
+        if old.start < old.stop:
+            first, last = old.start // SLOT, (old.stop - 1) // SLOT
+            kept = (new.start // SLOT, (new.stop - 1) // SLOT) if new.start < new.stop else (last + 1, last)
+            for low, high in ((first, kept[0] - 1), (kept[1] + 1, last)):
+                if low <= high:
+                    by_slots[low, high].append(old.number)
+    own = delete(chunks).filter_by(generation_id=generation_id)
+    for slots, numbers in by_slots.items():
+        for some in batches(numbers):
+            connection.execute(own.where(chunks.c.number.in_(some), chunks.c.slot.between(*slots)))

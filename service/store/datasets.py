@@ -1,12 +1,13 @@
-"""Queries on datasets, and on the idempotency keys of their appends."""
+"""Queries on datasets."""
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from typing import Any
 
-from tempocast.service.store.database import Now
+from sqlalchemy import Connection, bindparam, delete, insert, update
+
 from tempocast.service.store.errors import MissingRowError
 from tempocast.service.store.query import Query
 from tempocast.service.store.rows import DatasetRow
-from tempocast.service.store.tables import datasets, idempotency_keys
+from tempocast.service.store.tables import datasets
 
 _datasets = Query.of(DatasetRow, datasets)
 LISTING = _datasets.order_by(datasets.c.name)
@@ -31,24 +32,11 @@ def add(connection: Connection, name: str, **values: object) -> None:
     connection.execute(insert(datasets).values(name=name, revision=1, **values))
 
 
-def revise(connection: Connection, dataset: DatasetRow, **values: object) -> None:
-    """`dataset` must have been read under its lock."""
+def revise(connection: Connection, dataset: DatasetRow, **values: Any) -> DatasetRow:
+    """`dataset` must have been read under its lock. Gives it with the new values, and the old `updated_at`."""
     connection.execute(_change, {"dataset_id": dataset.id, "revision": dataset.revision + 1, **values})
+    return dataset._replace(revision=dataset.revision + 1, **values)
 
 
 def remove(connection: Connection, dataset_id: int) -> None:
     connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
-
-
-def idempotency_digest(connection: Connection, dataset_id: int, key: str) -> str | None:
-    """The digest of the append that used this idempotency key."""
-    digest: str | None = connection.scalar(select(idempotency_keys.c.digest).filter_by(dataset_id=dataset_id, key=key))
-    return digest
-
-
-def add_idempotency_key(connection: Connection, dataset_id: int, key: str, digest: str) -> None:
-    connection.execute(insert(idempotency_keys).values(dataset_id=dataset_id, key=key, digest=digest))
-
-
-def prune_idempotency_keys(connection: Connection, *, older_than: float) -> None:
-    connection.execute(delete(idempotency_keys).where(idempotency_keys.c.created_at < Now() - older_than))

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exist
 from tempocast.service.batching import batches
 from tempocast.service.store.database import Now, upsert
 from tempocast.service.store.query import Query, Statement
-from tempocast.service.store.rows import LogBacklogRow, LogBatchRow, LoggedForecastRow, VersionRow
+from tempocast.service.store.rows import LogBacklogRow, LogBatchRow, LoggedForecastRow, VersionRow, WriteRow
 from tempocast.service.store.tables import (
     IS_SERVING,
     datasets,
@@ -23,6 +23,7 @@ from tempocast.service.store.tables import (
     log_batches,
     log_watermarks,
     models,
+    series,
     versions,
 )
 
@@ -60,7 +61,7 @@ def add(connection: Connection, version_id: int, calendar: str, forecasts: Seque
     # Writers of one version take turns, so that a shorter forecast cannot overwrite a longer one.
     connection.execute(select(versions.c.id).filter_by(id=version_id).with_for_update(key_share=True))
     firsts: dict[tuple[str, int], bytes] = {}
-    for name, origin, cells in forecasts:
+    for name, origin, cells in _still_reached(connection, dataset_id, forecasts):
         earlier = firsts.get((name, origin), b"")
         firsts[name, origin] = earlier + cells[len(earlier) :]
     existing = _logged_bytes(connection, model_id, version_id, list(firsts))
@@ -78,6 +79,17 @@ def add(connection: Connection, version_id: int, calendar: str, forecasts: Seque
         batch_id = connection.scalar(insert(log_batches).values(batch).returning(log_batches.c.id))
         rows = [(model_id, name, origin, version_id, batch_id, cells) for name, origin, cells in new]
         upsert(connection, forecast_log, ("model_id", "name", "origin", "version_id", "batch_id", "cells"), rows)
+
+
+def _still_reached(
+    connection: Connection, dataset_id: int, forecasts: Sequence[tuple[str, int, bytes]]
+) -> list[tuple[str, int, bytes]]:
+    """Without those whose origins were undone or removed while they waited to be logged."""
+    own = select(series.c.name, series.c.origin).join(datasets, datasets.c.generation_id == series.c.generation_id)
+    own = own.where(datasets.c.id == dataset_id, series.c.origin.is_not(None))
+    found = (connection.execute(own.where(series.c.name.in_(some))) for some in batches([f[0] for f in forecasts]))
+    ends = {name: origin for rows in found for name, origin in rows.all()}
+    return [forecast for forecast in forecasts if forecast[0] in ends and forecast[1] <= ends[forecast[0]]]
 
 
 def _complete(connection: Connection, model_id: int, version_id: int, longer: Mapping[tuple[str, int], bytes]) -> None:
@@ -175,6 +187,17 @@ def pages(
         last = rows[-1]
         is_later = (forecast_log.c.origin > last.origin) | (forecast_log.c.version_id > last.version_id)
         query = own.where(forecast_log.c.origin >= last.origin, is_later)
+
+
+def retract(connection: Connection, undone: WriteRow) -> None:
+    """Removes the forecasts that were issued since an undone write, from origins that only it gave their series."""
+    since = select(log_batches.c.id).filter_by(dataset_id=undone.dataset_id)
+    since = since.where(log_batches.c.created_at >= undone.created_at)
+    origin, end = forecast_log.c.origin, series.c.origin
+    # An earlier append's forecast may be logged late. After other writes, an earlier origin is their own doing.
+    holds = origin <= end if undone.kind == "append" else origin == end
+    stands = exists().where(series.c.generation_id == undone.generation_id, series.c.name == forecast_log.c.name, holds)
+    connection.execute(delete(forecast_log).where(forecast_log.c.batch_id.in_(since), ~stands))
 
 
 def expired(connection: Connection, *, seconds: float, most_bytes: int) -> list[LogBatchRow]:

@@ -1,18 +1,21 @@
 """Generations, which let a large upload be written and removed in short transactions.
 
-A generation is the series and values of one upload, with the appends to it. One that no dataset points at is
-garbage, unless an upload under way still holds it.
+A generation is the series and values of one upload, with the appends to it. One that neither a dataset nor
+its undo log points at is garbage, unless an upload under way still holds it.
 """
 
-from sqlalchemy import Connection, delete, exists, insert, select, tuple_, update
+from sqlalchemy import Connection, and_, delete, exists, insert, select, tuple_, update
 
 from tempocast.service.store.database import Now
-from tempocast.service.store.tables import chunks, datasets, generations
+from tempocast.service.store.tables import chunks, datasets, generations, writes
 
 HOLD_SECONDS = 600
 CHUNKS_PER_DELETE = 2000
 
-_is_garbage = (generations.c.held_until < Now()) & ~exists().where(datasets.c.generation_id == generations.c.id)
+_is_garbage = and_(
+    generations.c.held_until < Now(),
+    *(~exists().where(table.c.generation_id == generations.c.id) for table in (datasets, writes)),
+)
 
 
 def add(connection: Connection) -> int:

@@ -56,3 +56,9 @@ def change(connection: Connection, model_id: int, **changes: object) -> None:
 
 def remove(connection: Connection, model_id: int) -> None:
     connection.execute(delete(models).where(models.c.id == model_id))
+
+
+def limit_values_at_training(connection: Connection, dataset_id: int, most: int) -> None:
+    """After an undo has lowered the dataset's count, so that new rows count from there."""
+    too_high = (models.c.dataset_id == dataset_id) & (models.c.values_at_training > most)
+    connection.execute(update(models).where(too_high).values(values_at_training=most))

@@ -12,6 +12,7 @@ WaitingFor = Literal["a worker with a GPU", "an earlier training", "a free worke
 RunOutcome = Literal["skipped", "queued", "running", "promoted", "held", "rejected", "failed", "cancelled"]
 KeyScope = Literal["read", "write", "admin"]
 LinkScope = Literal["forecast", "table"]
+WriteKind = Literal["append", "replacement", "removal"]
 
 
 class DatasetRow(NamedTuple):
@@ -25,6 +26,24 @@ class DatasetRow(NamedTuple):
     values_received: int
     created_at: float
     updated_at: float
+
+
+class WriteRow(NamedTuple):
+    """A write in the undo log. The fields that a dataset has too are as they were before it."""
+
+    dataset_id: int
+    revision: int
+    kind: WriteKind
+    generation_id: int
+    schema_json: str
+    series: int
+    periods: int
+    values_received: int
+    added: int
+    changed: int
+    removed: int
+    bytes: int
+    created_at: float
 
 
 class ModelRow(NamedTuple):

@@ -70,7 +70,7 @@ def test_random_appends_agree_with_a_dictionary_of_cells(api, name):
     for _ in range(40):
         keys = {(str(random.choice(["a", "b", "c"])), days[random.integers(1600)]) for _ in range(3)}
         cells = {key: float(random.integers(3)) for key in sorted(keys)} | {max(expected): None}
-        api.append(name, [row(day, unique_id, y=y) for (unique_id, day), y in cells.items()])
+        api.append(name, [row(day, unique_id, y=y) for (unique_id, day), y in cells.items()], force=True)
         expected = {key: y for key, y in (expected | cells).items() if y is not None}
         for series in api.ok("GET", f"/v1/datasets/{name}/series")["items"]:
             own = [day for unique_id, day in expected if unique_id == series["unique_id"]]
@@ -143,7 +143,7 @@ class TestOrderLines:
         return [each["y"] for each in api.rows(name, series=series)]
 
     def test_touching_a_stored_period_must_say_how(self, api, name):
-        late = [row("2024-01-03 23:55", y=5)]
+        late = [row("2024-01-03 12:00", y=5)]
         problem = api.refused(422, "POST", f"/v1/datasets/{name}/observations", json=late)
         assert problem["choices"] == ["replace", "add"]
         api.append(name, late, mode="replace")
@@ -159,8 +159,8 @@ class TestOrderLines:
         api.ok("POST", url, json=late, headers={"Idempotency-Key": "second"})
         assert self.sums(api, name) == [4, 0, 12]
 
-    def test_periods_without_orders_become_zeros_in_every_series(self, api, name):
-        api.append(name, [row("2024-01-06 23:50", y=1)])
+    def test_periods_without_orders_become_zeros_in_every_series_once_the_rows_are_complete(self, api, name):
+        api.append(name, [row("2024-01-06 23:50", y=1)], complete=True)
         assert self.sums(api, name) == [4, 0, 2, 0, 0, 1]
         assert self.sums(api, name, "b") == [4, 0, 2, 0, 0, 0]
 
@@ -190,14 +190,18 @@ def test_datasets_and_their_series_are_listed_in_pages_and_deleted(api, name, sa
     assert api.rows(name + "b")
 
 
-def test_the_storage_of_replaced_and_deleted_datasets_is_given_back(server, api, name, sales):
+def test_the_storage_of_undone_uploads_and_deleted_datasets_is_given_back(server, api, name, sales):
     def unused_generations():
         with database.read() as connection:
-            return connection.scalar(text("SELECT count(*) - (SELECT count(*) FROM datasets) FROM generations"))
+            return connection.scalar(text(f"SELECT count(*) FROM generations WHERE id NOT IN ({used})"))
 
-    database = server.context().database
-    for suffix, seed in (("a", 0), ("a", 1), ("b", 0)):
+    database, used = (
+        server.context().database,
+        "SELECT generation_id FROM datasets UNION SELECT generation_id FROM writes",
+    )
+    for suffix, seed in (("a", 0), ("a", 1), ("b", 0), ("b", 1)):
         api.upload(name + suffix, sales(seed=seed))
+    api.ok("POST", f"/v1/datasets/{name}a/undo")
     api.ok("DELETE", f"/v1/datasets/{name}b")
     api.eventually(lambda: unused_generations() == 0)
     assert len(api.rows(name + "a")) == len(sales())

@@ -53,6 +53,22 @@ def test_calendars_in_the_forecast_log_become_their_keys(database):
     assert len(set(keys)) == len(grids)
 
 
+def test_series_get_their_datasets_partial_period_and_keys_their_generation(database):
+    database.migrate("0001")
+    with database.write() as connection:
+        connection.exec_driver_sql("INSERT INTO generations VALUES (7, 0, 100)")
+        connection.exec_driver_sql("""INSERT INTO datasets VALUES (1, 'd', 7, 1, '{"unfinished":5}', 0, 0, 0, 0, 0)""")
+        for number, stop in enumerate([6, 5]):
+            connection.exec_driver_sql(
+                f"INSERT INTO series VALUES (7, {number}, '{stop}', 0, {stop}, 4, 5, 1, 0, NULL)"
+            )
+        connection.exec_driver_sql("INSERT INTO receipts VALUES (1, 'replaced', 'x', 99), (1, 'live', 'y', 101)")
+    database.migrate()
+    with database.read() as connection:
+        assert connection.exec_driver_sql("SELECT partial FROM series ORDER BY number").all() == [(5,), (None,)]
+        assert connection.exec_driver_sql("SELECT generation_id, key FROM idempotency_keys").all() == [(7, "live")]
+
+
 def test_an_idempotency_key_has_the_digest_that_the_first_release_stored():
     texts = "time id target covariates ignore freq timezone missing sheet separator encoding"
     others = {"aggregate": "sum", "fill": "gap", "date_order": "dmy", "decimal": "point", "header": 0, "mode": "add"}

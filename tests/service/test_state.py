@@ -47,7 +47,7 @@ def test_an_upload_that_an_append_overtakes_gets_the_later_stamp(server, api, na
 
     api.upload(name, sales())
     monkeypatch.setattr(upload, "_store", overtaken)
-    upload.put(context, name, sales(seed=1).to_csv(index=False).encode(), upload.WriteOptions())
+    upload.put(context, name, sales(seed=1).to_csv(index=False).encode(), upload.PutOptions())
     with context.database.read() as connection:
         dataset = datasets.get(connection, name)
         assert {entry.revision for entry in catalog.entries(connection, dataset.generation_id)} == {dataset.revision}

@@ -20,19 +20,23 @@ COLUMNS = {
     "jobs": "id kind model status progress waiting_for error",
     "versions": "version serving pinned scores.sql beats_baseline created_at",
     "runs": "created_at outcome version reason",
+    "writes": "revision kind added changed removed created_at",
     "links": "id name history created_at",
 }
 
 
 @app.command("list")
 def list_(
-    kind: Literal["datasets", "models", "jobs", "versions", "runs", "links"],
-    model: Annotated[str | None, typer.Argument(help="Whose versions, scheduled runs, links or jobs.")] = None,
+    kind: Literal["datasets", "models", "jobs", "versions", "runs", "links", "writes"],
+    model: Annotated[
+        str | None, typer.Argument(help="Whose versions, scheduled runs, links or jobs; for writes, a dataset.")
+    ] = None,
     url: Url = None,
 ) -> None:
     """List what a server holds."""
     if kind != "jobs" and (model is None) != (kind in ("datasets", "models")):
-        fail(f"Write `tempocast list {kind}{'' if model else ' MODEL'}`.")
+        owner = " DATASET" if kind == "writes" else " MODEL"
+        fail(f"Write `tempocast list {kind}{'' if model else owner}`.")
     with connected(url) as client:
         found = client.jobs(model=model, limit=100) if kind == "jobs" else getattr(client, kind)(*filter(None, [model]))
     if found.empty:

@@ -1,1 +1,1 @@
-"""Uploading, appending to, describing and deleting datasets."""
+"""Uploading, appending to, describing and deleting datasets, and undoing their writes."""

@@ -11,7 +11,8 @@ from tempocast.service import export
 from tempocast.service.errors import ConflictError, NotFoundError, quoted
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.datasets import id_columns
+from tempocast.service.forecasting.datasets import id_columns, preconditions
+from tempocast.service.forecasting.datasets.preconditions import Conditional
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.store import catalog, datasets, generations, jobs, models
 from tempocast.service.store.catalog import SeriesEntry
@@ -29,9 +30,14 @@ class Dataset(View):
     first: str
     last: str | None = Field(description="The time of the last value of the target.")
     revision: int = Field(description="Goes up with every write that changes something.")
+    etag: str = Field(description="Names this state of the data, for If-Match. Also a header.")
     models: list[str]
     created_at: datetime
     updated_at: datetime
+
+
+class DeleteOptions(Conditional):
+    force: bool = Field(False, description="Delete its models too.")
 
 
 class SeriesSummary(View):
@@ -55,6 +61,7 @@ def _view(connection: Connection, dataset: DatasetRow) -> Dataset:
         "values": totals.points,
         "first": _label(dataset, totals.start),
         "last": _label(dataset, totals.origin),
+        "etag": preconditions.etag(dataset),
         "models": [model.name for model in models.using(connection, dataset.id)],
     }
     return Dataset.model_validate(dataset._asdict() | described)
@@ -70,14 +77,18 @@ def listing(context: Context, paging: Paging) -> Page[Dataset]:
         return page(connection, datasets.LISTING, paging, lambda dataset: _view(connection, dataset))
 
 
-def list_series(context: Context, name: str, paging: Paging, search: str | None) -> Page[SeriesSummary]:
+def list_series(context: Context, name: str, paging: Paging, search: str | None) -> tuple[str, Page[SeriesSummary]]:
+    """With the dataset's ETag."""
+
     def view(entry: SeriesEntry) -> SeriesSummary:
         times = {"first": _label(dataset, entry.start), "last": _label(dataset, entry.origin)}
         return SeriesSummary.model_validate({"unique_id": entry.name, "values": entry.points} | times)
 
     with context.database.read() as connection:
         dataset = datasets.get(connection, name)
-        return page(connection, catalog.listing(dataset.generation_id, search), paging, view)
+        return preconditions.etag(dataset), page(
+            connection, catalog.listing(dataset.generation_id, search), paging, view
+        )
 
 
 def split_ids(asked: Sequence[str], known: Container[str]) -> list[str]:
@@ -103,10 +114,16 @@ def no_such_series(dataset: DatasetRow, names: Sequence[str]) -> NotFoundError:
     )
 
 
-def observations(context: Context, name: str, asked: Sequence[str]) -> Generator[pa.Table, None, None]:
-    """The rows in at least one block, all from one snapshot. Any error is raised before the first block."""
+def observations(
+    context: Context, name: str, asked: Sequence[str], headers: dict[str, str]
+) -> Generator[pa.Table, None, None]:
+    """The rows in at least one block, all from one snapshot.
+
+    Before the first block, any error is raised, and the snapshot's ETag is put in `headers`.
+    """
     with context.database.read() as connection:
         dataset = datasets.get(connection, name)
+        headers["ETag"] = preconditions.etag(dataset)
         entries, unknown = pick(connection, dataset, asked)
         if unknown:
             raise no_such_series(dataset, unknown)
@@ -115,11 +132,12 @@ def observations(context: Context, name: str, asked: Sequence[str]) -> Generator
         yield from export.observations(schema.calendar, schema.columns, series)
 
 
-def delete(context: Context, name: str, *, force: bool) -> None:
+def delete(context: Context, name: str, options: DeleteOptions) -> None:
     with context.database.write() as connection:
         dataset = datasets.get(connection, name, lock=True)
+        preconditions.check(name, dataset, options.if_match)
         users = models.using(connection, dataset.id)
-        if users and not force:
+        if users and not options.force:
             names = [model.name for model in users]
             raise ConflictError(
                 f"Dataset {name!r} is used by the models {quoted(names)}. Delete them first, or add ?force=true to "

@@ -2,28 +2,34 @@
 
 from itertools import count, repeat
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 from sqlalchemy import Connection
 
 from tempocast.models.data.categories import recode
+from tempocast.models.data.series import Integers
 from tempocast.service.batching import blocks
-from tempocast.service.errors import ConflictError
+from tempocast.service.errors import ConflictError, PreconditionFailedError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
-from tempocast.service.forecasting.datasets import diff
-from tempocast.service.forecasting.datasets.diff import Changes
+from tempocast.service.forecasting.datasets import diff, leaps, new_series, preconditions, tails, unreported
+from tempocast.service.forecasting.datasets.diff import Changes, Outcome
+from tempocast.service.forecasting.datasets.new_series import NewSeries
+from tempocast.service.forecasting.datasets.preconditions import Conditional
 from tempocast.service.forecasting.registry.models import check_replacement
 from tempocast.service.ingest.options import ReadOptions
 from tempocast.service.ingest.pipeline import read
 from tempocast.service.ingest.result import NEVER, Report, Upload, count_values
-from tempocast.service.store import catalog, chunks, datasets, generations
+from tempocast.service.store import catalog, chunks, datasets, generations, writes
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.rows import DatasetRow
 
+SERIES_BYTES = 200  # what a series' entry and keys take, beside its numbers
 
-class WriteOptions(ReadOptions):
+
+class WriteOptions(Conditional, ReadOptions):
     dry_run: bool = Field(
         False, description="Say how the rows would be read and what they would change; store nothing."
     )
@@ -34,37 +40,55 @@ class WriteOptions(ReadOptions):
         return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields), exclude_none=True))
 
 
-class WriteResult(Report, Changes):
+class PutOptions(WriteOptions):
+    if_none_match: Literal["*"] | None = Field(None, description="Only create the dataset. Also a header.")
+
+
+class WriteResult(NewSeries, Report, Outcome):
     """How the rows were read, and what they changed."""
 
-    dataset: str
     created: bool = False
     planned: dict[str, int] | None = Field(
         None, description="In a dry run of a PUT: the steps that each covariate runs past y, in the median series."
     )
-    dry_run: bool = Field(description="If true, nothing was stored.")
 
 
-def write_result(name: str, upload: Upload, changes: Changes, *, dry_run: bool, created: bool = False) -> WriteResult:
-    return WriteResult(dataset=name, created=created, dry_run=dry_run, **dict(upload.report), **dict(changes))
+def write_result(outcome: Outcome, upload: Upload, added: NewSeries, *, created: bool = False) -> WriteResult:
+    report = dict(upload.report) | {"notes": upload.report.notes + added.twin_notes()}
+    return WriteResult(created=created, **dict(outcome), **report, **dict(added))
 
 
-def put(context: Context, name: str, source: bytes | Path, options: WriteOptions) -> WriteResult:
+def put(context: Context, name: str, source: bytes | Path, options: PutOptions) -> WriteResult:
     dry_run, force = options.dry_run, options.force
     with context.database.read() as connection:
-        old = datasets.find(connection, name)
+        old = _find(connection, name, options)
     upload = read(source, options.reading, context.settings.limits, replacing=loaders.schema(old) if old else None)
+    if not force:
+        leaps.check_file(upload)
     with context.database.read() as connection:
-        old = datasets.find(connection, name)
+        old = _find(connection, name, options)
+        stored = {entry.name: entry for entry in catalog.entries(connection, old.generation_id)} if old else {}
+        upload, partials = unreported.keep(upload, loaders.schema(old) if old else None, stored)
         changes, values_received = _compare(connection, old, upload, force=force)
         if old and not force:
             check_replacement(context, connection, old, upload.schema)
         inherited = _source_ids(connection, old, upload) if old else {}
     is_repeat = old and not changes.total and (loaders.schema(old), old.series) == (upload.schema, len(upload.ids))
+    dataset = old
     if not dry_run and not is_repeat:
-        _store(context, name, upload, values_received, inherited, compared=old, force=force)
-    answer = write_result(name, upload, changes, dry_run=dry_run, created=old is None)
+        contents = _Contents(upload, partials, inherited, changes, values_received)
+        dataset = _store(context, name, contents, options, compared=old)
+    added = new_series.describe([each for each in upload.ids if each not in stored], stored)
+    answer = write_result(diff.outcome(name, dataset, changes, dry_run=dry_run), upload, added, created=old is None)
     return answer.model_copy(update={"planned": _future_steps(upload)}) if dry_run else answer
+
+
+def _find(connection: Connection, name: str, options: PutOptions, *, lock: bool = False) -> DatasetRow | None:
+    dataset = datasets.find(connection, name, lock=lock)
+    preconditions.check(name, dataset, options.if_match)
+    if dataset and options.if_none_match:
+        raise PreconditionFailedError(f"Dataset {name!r} exists. Leave out If-None-Match to replace it.")
+    return dataset
 
 
 def _future_steps(upload: Upload) -> dict[str, int]:
@@ -111,22 +135,24 @@ def _source_ids(connection: Connection, old: DatasetRow, upload: Upload) -> dict
     return {name: texts[number] for number, name in names.items()}
 
 
+class _Contents(NamedTuple):
+    upload: Upload
+    partials: Integers  # each series' partial period, or NEVER
+    source_ids: dict[str, str | None]  # inherited, by series id
+    changes: Changes
+    values_received: int
+
+
 def _store(
-    context: Context,
-    name: str,
-    upload: Upload,
-    values_received: int,
-    inherited: dict[str, str | None],
-    *,
-    compared: DatasetRow | None,
-    force: bool,
-) -> None:
+    context: Context, name: str, contents: _Contents, options: PutOptions, *, compared: DatasetRow | None
+) -> DatasetRow:
+    upload, partials, inherited, changes, values_received = contents
     expected = compared.revision + 1 if compared else 1
     with context.database.write() as connection:
         generation_id = generations.add(connection)
     try:
         bounds, width = upload.bounds.tolist(), upload.cells.shape[1]
-        for entries in blocks(_entries(upload, expected), lambda entry: (entry.stop - entry.start) * width):
+        for entries in blocks(_entries(upload, partials, expected), lambda entry: (entry.stop - entry.start) * width):
             pieces = [(e.number, e.start, upload.cells[bounds[e.number] : bounds[e.number + 1]]) for e in entries]
             described = [(e, diff.source_ids(upload, e.number) or inherited.get(e.name)) for e in entries]
             with context.database.write() as connection:
@@ -135,29 +161,34 @@ def _store(
                 chunks.write(connection, generation_id, pieces)
         with context.database.write() as connection:
             _hold(connection, generation_id)
-            old = datasets.find(connection, name, lock=True)
-            if old and not force:
+            old = _find(connection, name, options, lock=True)
+            if old and not options.force:
                 check_replacement(context, connection, old, upload.schema)
                 if compared is None or compared.generation_id != old.generation_id:  # another upload came between
-                    _compare(connection, old, upload, force=False)
+                    changes, values_received = _compare(connection, old, upload, force=False)
             if (revision := old.revision + 1 if old else 1) != expected:  # another write came between
                 catalog.set_revision(connection, generation_id, revision)
             size = {"series": len(upload.ids), "periods": len(upload.cells)}
-            contents = {"generation_id": generation_id, "schema_json": upload.schema.model_dump_json(), **size}
+            values = {"generation_id": generation_id, "schema_json": upload.schema.model_dump_json(), **size}
             if old is None:
-                datasets.add(connection, name, **contents)
-            else:
-                datasets.revise(connection, old, values_received=old.values_received + values_received, **contents)
+                datasets.add(connection, name, **values)
+                return datasets.get(connection, name)
+            kept_bytes = 8 * old.periods * (1 + len(loaders.schema(old).columns)) + SERIES_BYTES * old.series
+            writes.add(connection, old, kind="replacement", bytes=kept_bytes, **dict(changes))
+            return datasets.revise(connection, old, values_received=old.values_received + values_received, **values)
     finally:
         with context.database.write() as connection:
-            generations.discard(connection, generation_id)  # from here on only a dataset keeps it
+            generations.discard(connection, generation_id)  # from here on only a dataset or its undo log keeps it
 
 
-def _entries(upload: Upload, revision: int) -> list[SeriesEntry]:
-    points, _, origins = count_values(upload.cells[:, 0], upload.starts, upload.bounds, upload.schema.unfinished)
-    stops, origins = upload.starts + np.diff(upload.bounds), np.where(origins == NEVER, np.array(None), origins)
-    columns = (column.tolist() for column in (upload.starts, stops, origins, points))
-    return list(map(SeriesEntry, count(), upload.ids, *columns, repeat(revision), repeat(0)))
+def _entries(upload: Upload, partials: Integers, revision: int) -> list[SeriesEntry]:
+    stops = upload.starts + np.diff(upload.bounds)
+    before = np.where(partials == NEVER, stops, partials)
+    points, _, origins = count_values(upload.cells[:, 0], upload.starts, upload.bounds, before)
+    last, partial = (np.where(each == NEVER, np.array(None), each) for each in (origins, partials))
+    columns = (column.tolist() for column in (upload.starts, stops, last, points))
+    rest = repeat(revision), repeat(0), partial.tolist(), tails.of_upload(upload)
+    return list(map(SeriesEntry, count(), upload.ids, *columns, *rest))
 
 
 def _hold(connection: Connection, generation_id: int) -> None:

@@ -115,7 +115,7 @@ class _LogReader:
                 pages: Iterable[list[LoggedForecastRow]] = (
                     [fetched.pop(name)] if name in cells else forecast_log.pages(*log, name, size=page_sizes[name])
                 )
-                series = self.signature.align(loaders.without_partial_period(rows, schema), schema.columns)
+                series = self.signature.align(loaders.without_partial_period(rows, entry.partial), schema.columns)
                 yield _SeriesLog(name, series, sizes[name][1] // STEP_BYTES, map(partial(_Page.of, series), pages))
 
 

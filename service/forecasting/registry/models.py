@@ -92,7 +92,10 @@ def delete(context: Context, name: str) -> None:
         models.remove(connection, model.id)
 
 
-def check_replacement(context: Context, connection: Connection, dataset: DatasetRow, schema: DatasetSchema) -> None:
+def check_replacement(
+    context: Context, connection: Connection, dataset: DatasetRow, schema: DatasetSchema, *, undoing: bool = False
+) -> None:
+    what, remedy = ("the earlier rows", "Add") if undoing else ("this file", "Upload it under another name, or add")
     for model in models.using(connection, dataset.id):
         version, reason = versions.find(connection, model, model.serving), None
         if version and version.dataset_id == dataset.id:
@@ -103,8 +106,8 @@ def check_replacement(context: Context, connection: Connection, dataset: Dataset
                 reason = f"it needs the column {min(absent)!r}"
         if reason:
             raise ConflictError(
-                f"Model {model.name!r} could not use this file: {reason}. Upload it under another name, or add "
-                "?force=true and then train the model again.",
+                f"Model {model.name!r} could not use {what}: {reason}. {remedy} ?force=true and then train the "
+                "model again.",
                 option="force",
             )
 

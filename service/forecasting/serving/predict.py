@@ -77,6 +77,7 @@ def get(
         )
         inputs: list[object] = [version.id, version.created_at, dataset.generation_id, dataset.series, resolved.common]
         inputs += [max(last_writes(entry).forecast for entry in resolved.entries), query.model_dump_json()]
+        inputs += [len(resolved.entries), len(resolved.requests)]  # a removed series leaves no stamp
         tag = hashlib.blake2b(repr(inputs).encode(), digest_size=12).hexdigest()
         if is_known(tag):
             return tag, None

@@ -108,7 +108,10 @@ class Predictor:
         empty = forecaster.empty(1).tobytes()
         states = np.frombuffer(b"".join(task.state or empty for task in tasks), forecaster.state_dtype)
         rows = self.rows([Span(task.request.entry.number, task.fed + 1, task.request.origin + 1) for task in tasks])
-        pairs = list(zip(rows, requests, strict=True))
+        pairs = [  # a series that is behind the common origin may end in part of a sum
+            (loaders.without_partial_period(one, request.entry.partial), request)
+            for one, request in zip(rows, requests, strict=True)
+        ]
         states = forecaster.advance(states, [one.until(request.last) for one, request in pairs])
         for task, state in zip(tasks, states, strict=True):
             if task.fed < task.request.last:

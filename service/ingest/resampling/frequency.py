@@ -103,6 +103,11 @@ def lone_position(data: TimedRows, positions: Integers, context: ReadContext) ->
     return None
 
 
+def names_anchor(freq: str) -> bool:
+    """Whether a frequency says where its periods lie, as W-MON and ME do."""
+    return bool(re.search(r"-|[MQY][SE]", freq.upper()))
+
+
 def _step_of(precision: Precision) -> float:
     return Calendar(_FREQ_BY_PRECISION.get(precision, "D")).step_seconds
 
@@ -113,7 +118,7 @@ def _anchor_requested(
     """Fit a requested frequency to the data: "monthly" takes the data's day of the month, and MS does not."""
     if requested.on_grid(times).all():
         return requested, None
-    if not re.search(r"-|[MQY][SE]", typed.upper()):
+    if not names_anchor(typed):
         if inferred and inferred[0].step_seconds == requested.step_seconds:
             return inferred
         if (moved := requested.through(times.min())).on_grid(times).all():

@@ -68,6 +68,7 @@ class Grid:
             for index, values in enumerate(each):
                 if values is not None:
                     self._write(values, offsets[:, target], index, aggregations[index])
+        self.rowless: Mask | None = None
         if self.last_observed is not None:
             self._fill_zeros(self.last_observed, offsets, [target is not None for target in parsed_values.targets])
 
@@ -174,15 +175,16 @@ class Grid:
         """Set periods without any row to zero. An append leaves alone those that the dataset has covered already."""
         observed = self._up_to(last_observed, offsets)
         empty = observed & np.repeat(np.tile(given, len(offsets)), self.lengths)
-        if self.context.append_to and self.context.append_to.covered is not None:
-            empty &= ~self._up_to(self.context.append_to.covered, offsets)
         groups, rows = self.row_index.of(slice(None))
         for target in range(offsets.shape[1]):
             series = groups * offsets.shape[1] + target
             places = offsets[groups, target] + rows
             empty[places[(places >= self.bounds[series]) & (places < self.bounds[series + 1])]] = False
+        self.rowless = empty
+        if self.context.append_to and self.context.append_to.covered is not None:
+            empty = empty & ~self._up_to(self.context.append_to.covered, offsets)
         if self.context.options.fill == "zero":
-            empty |= observed & np.isnan(self.cells[:, 0]) & (not self.context.appending)
+            empty = empty | (observed & np.isnan(self.cells[:, 0]) & (not self.context.appending))
         np.copyto(self.cells[:, 0], 0, where=empty)
 
     def _up_to(self, position: int, offsets: Integers) -> Mask:

@@ -49,7 +49,8 @@ def find_timed_rows(table: Table, time: str, context: ReadContext) -> TimedRows:
         codes, used = renumber(codes[keep], len(wanted))
         table, parsed = table.select(keep), parsed[used]
     data = TimedRows(table, time, parsed, codes, order)
-    _check_no_stray_year(data)
+    if not context.stored:
+        _check_no_stray_year(data)
     _check_days_are_not_years(data)
     return data
 

@@ -2,7 +2,7 @@
 
 from tempocast.service.store.tables.auth import tokens
 from tempocast.service.store.tables.base import metadata
-from tempocast.service.store.tables.data import chunks, datasets, generations, idempotency_keys, series
+from tempocast.service.store.tables.data import chunks, datasets, generations, idempotency_keys, patches, series, writes
 from tempocast.service.store.tables.queue import backtest_series, comparisons, jobs, workers
 from tempocast.service.store.tables.registry import IS_SERVING, artifacts, models, runs, schedules, versions
 from tempocast.service.store.tables.serving import forecast_cache, forecast_log, log_batches, log_watermarks
@@ -23,10 +23,12 @@ __all__ = [
     "log_watermarks",
     "metadata",
     "models",
+    "patches",
     "runs",
     "schedules",
     "series",
     "tokens",
     "versions",
     "workers",
+    "writes",
 ]

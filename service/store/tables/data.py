@@ -1,7 +1,8 @@
-"""The tables of datasets: their series, their values, and the idempotency keys of appends."""
+"""The tables of datasets: their series, their values, their undo log, and the idempotency keys of appends."""
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -42,6 +43,8 @@ series = Table(
     Column("points", BigInteger, nullable=False),  # how many values of y it has
     Column("revision", BigInteger, nullable=False),  # the dataset's, at the last change to this series
     Column("corrected", BigInteger, nullable=False),  # the revision of the last change at or before its origin
+    Column("partial", BigInteger),  # the position of a last sum whose period is unfinished
+    Column("tail", LargeBinary),  # for sums and zero fill: how its last rows came. See `forecasting.datasets.tails`
     Column("source_ids", Text),  # JSON: the series' value in each id column of the file
     UniqueConstraint("generation_id", "name"),
 )
@@ -58,12 +61,42 @@ chunks = Table(
     Column("cells", LargeBinary, nullable=False),  # little-endian float64: y, then each covariate
 )
 
+# The undo log. A row is one write, with the dataset's columns as they were before it.
+writes = Table(
+    "writes",
+    metadata,
+    owner("dataset", primary_key=True),
+    Column("revision", BigInteger, primary_key=True),  # that the write made
+    Column("kind", Text, nullable=False),
+    Column("generation_id", Id, ForeignKey("generations.id"), nullable=False, index=True),
+    Column("schema_json", Text, nullable=False),
+    Column("series", Integer, nullable=False),
+    Column("periods", BigInteger, nullable=False),
+    Column("values_received", BigInteger, nullable=False),
+    *(Column(count, BigInteger, nullable=False) for count in ("added", "changed", "removed")),
+    Column("bytes", BigInteger, nullable=False),  # of its patches, or of the generation that it replaced
+    Column("created_at", Double, nullable=False, default=Now()),
+)
+
+# What a write overwrote in a block of series. See `forecasting.datasets.journal`.
+patches = Table(
+    "patches",
+    metadata,
+    owner("dataset", primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    *(Column(name, LargeBinary, nullable=False) for name in ("entries", "mask", "cells")),
+)
+
 # A digest of each append that came with an idempotency key, so that a retry is recognised.
 idempotency_keys = Table(
     "idempotency_keys",
     metadata,
-    owner("dataset", primary_key=True),
+    owner("generation", primary_key=True),
     Column("key", Text, primary_key=True),
+    Column("revision", BigInteger, primary_key=True),  # from which this row holds
     Column("digest", Text, nullable=False),
+    Column("intact", Boolean, nullable=False),  # false once some of its rows have been removed
+    Column("spans", LargeBinary),  # int64 (number, start, stop) of the rows that are left; null where unknown
     Column("created_at", Double, nullable=False, default=Now(), index=True),
 )
