@@ -22,3 +22,4 @@ Version = Annotated[int | None, typer.Option(metavar="NUMBER", help="One of the 
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 Start = Annotated[str | None, typer.Option("--from", metavar="TIME", help="The first time, such as 2026-03-01.")]
 End = Annotated[str | None, typer.Option("--to", metavar="TIME", help="The last time.")]
+IfMatch = Annotated[str | None, typer.Option(metavar="ETAG", help="Go ahead only if the dataset still has this ETag.")]

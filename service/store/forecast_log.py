@@ -200,6 +200,15 @@ def retract(connection: Connection, undone: WriteRow) -> None:
     connection.execute(delete(forecast_log).where(forecast_log.c.batch_id.in_(since), ~stands))
 
 
+def remove_origin(connection: Connection, dataset_id: int, origin: int, names: Sequence[str]) -> None:
+    """Removes the forecasts that were issued for these series from one origin."""
+    own = select(log_batches.c.id).filter_by(dataset_id=dataset_id)
+    of_dataset = forecast_log.c.model_id.in_(own.with_only_columns(log_batches.c.model_id))
+    issued = delete(forecast_log).where(of_dataset, forecast_log.c.batch_id.in_(own), forecast_log.c.origin == origin)
+    for some in batches(names):
+        connection.execute(issued.where(forecast_log.c.name.in_(some)))
+
+
 def expired(connection: Connection, *, seconds: float, most_bytes: int) -> list[LogBatchRow]:
     """The oldest batches past the limit of age or size, or whose version was deleted before it served."""
     newer_bytes = func.sum(log_batches.c.bytes).over(

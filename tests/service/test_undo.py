@@ -150,6 +150,10 @@ def test_an_undo_retracts_the_forecasts_issued_from_its_rows_and_the_count_of_ne
     api.append(name, [row("2025-03-02", y=50)], force=True)
     api.forecast(name)
     api.eventually(lambda: "2025-03-02" in cutoffs())
+    remove(api, name, "a", "2025-01-01")
+    assert cutoffs() == {"2024-02-29", "2024-03-01"}
+    take_back(api, name)
+    api.eventually(lambda: "2025-03-02" in cutoffs())  # the worker issues it again
     assert take_back(api, name)["notes"] == []
     assert cutoffs() == {"2024-02-29", "2024-03-01"}
     assert "was trained after this write" in take_back(api, name)["notes"][0]
@@ -318,6 +322,9 @@ def test_the_client_and_the_commands_remove_and_undo(api, name, sales, tempocast
         result = tempocast("remove", name, "--series", "c", "--url", api.base_url)
         assert "Removed series: 'c'." in result.stderr
         assert list(client.writes(name).removed) == [128, 1, 128]
+        assert tempocast("list", "writes", name, "--url", api.base_url).stdout.count("removal") == 3
+        stale = tempocast("delete", "dataset", name, "--yes", "--if-match", etag, "--url", api.base_url)
+        assert (stale.returncode, "has changed since" in stale.stderr) == (1, True)
         assert "128 cells added" in tempocast("undo", name, "--url", api.base_url).stderr
         assert [client.undo(name)["added"] for _ in range(2)] == [1, 128]
     assert api.rows(name) == before

@@ -8,7 +8,7 @@ import typer
 
 from tempocast.service.cli.errors import fail
 from tempocast.service.cli.lazy_flags import with_flags
-from tempocast.service.cli.options import End, File, Series, Start, Url
+from tempocast.service.cli.options import End, File, IfMatch, Series, Start, Url
 from tempocast.service.cli.remote.connection import connected, write_table
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ app = typer.Typer()
 Dataset = Annotated[str, typer.Argument(help="The dataset's name.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and store nothing.")]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead where it looks like a mistake.")]
-IfMatch = Annotated[str | None, typer.Option(metavar="ETAG", help="Write only if the dataset still has this ETag.")]
 
 
 def _source(file: Path) -> Path | bytes:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from tempocast.service.cli.errors import fail
-from tempocast.service.cli.options import Model, Url, Version
+from tempocast.service.cli.options import IfMatch, Model, Url, Version
 from tempocast.service.cli.remote.connection import connected
 
 if TYPE_CHECKING:
@@ -125,9 +125,14 @@ def delete(
     name: str,
     force: Annotated[bool, typer.Option("--force", help="Delete a dataset's models with it.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    if_match: IfMatch = None,
     url: Url = None,
 ) -> None:
     """Delete a dataset or a model."""
+    if if_match is not None and kind == "model":
+        fail("--if-match is for datasets.")
     with connected(url) as client:
         if yes or typer.confirm(f"Delete the {kind} {name!r} for good?", abort=True, err=True):
-            client.delete_model(name) if kind == "model" else client.delete_dataset(name, force=force)
+            client.delete_model(name) if kind == "model" else client.delete_dataset(
+                name, force=force, if_match=if_match
+            )

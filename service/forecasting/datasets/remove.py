@@ -1,5 +1,6 @@
 """Removing series, or a range of times, in one transaction under the dataset's lock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,12 +15,13 @@ from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import crud, diff, idempotency, preconditions, tails
 from tempocast.service.forecasting.datasets.diff import Changes, Outcome
 from tempocast.service.forecasting.datasets.journal import Edit, Journal
+from tempocast.service.forecasting.datasets.leaps import LONGEST_PAUSE_SECONDS
 from tempocast.service.forecasting.datasets.new_series import MOST_NAMED
 from tempocast.service.forecasting.datasets.preconditions import DRY_RUN, Conditional
 from tempocast.service.forecasting.time_range import OPEN, TimeRange
 from tempocast.service.ingest.result import NEVER
 from tempocast.service.ingest.schema import DatasetSchema
-from tempocast.service.store import catalog, datasets
+from tempocast.service.store import catalog, datasets, forecast_log
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.chunks import SLOT, Span
 from tempocast.service.store.rows import DatasetRow
@@ -79,6 +81,7 @@ def _remove(
                 if not options.dry_run:
                     source_ids = catalog.source_ids(connection, dataset.generation_id, [e.number for e in emptied])
                     journal.apply(edit, source_ids)
+                    _retract_leaps(connection, dataset, edit)
         if not numbers:
             raise NotFoundError(
                 f"Dataset {name!r} has no rows there. GET /v1/datasets/{name}/series gives their times."
@@ -165,6 +168,16 @@ def _shorten_tail(
     if high < removed.start and high == tail["was_partial"] == tail["zeros_start"] - 1:
         partial = high
     return partial, tails.pack(records)[0], (first, stop)
+
+
+def _retract_leaps(connection: Connection, dataset: DatasetRow, edit: Edit) -> None:
+    """A forecast from a mistyped year would be scored when that year comes. Others stay, as their rows may return."""
+    far, by_origin = LONGEST_PAUSE_SECONDS / loaders.schema(dataset).calendar.step_seconds, defaultdict(list)
+    for old, new in zip(edit.old, edit.new, strict=True):
+        if old.origin is not None and new.origin is not None and old.origin - new.origin > far:
+            by_origin[old.origin].append(old.name)
+    for origin, names in by_origin.items():
+        forecast_log.remove_origin(connection, dataset.id, origin, names)
 
 
 def _schema_after(connection: Connection, dataset: DatasetRow, count: int) -> DatasetSchema:
