@@ -84,6 +84,8 @@ def test_a_training_whose_version_finds_no_room_fails_with_that_reason(own_serve
     api = own_server.start(workers=0)
     api.upload("shop", sales(ids=["a"], days=20))
     job, context = api.start_training("shop", channels=8), own_server.context()
+    with context.database.engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM")  # migrations may leave free pages, in which the version would fit
     with mock.patch.object(disk_reserve, "MOST_PAGES", 1):  # SQLite then lets the file grow no further
         worker.drain(context)
     assert (api.job(job)["status"], "disk is full" in api.job(job)["error"]) == ("failed", True)

@@ -315,7 +315,7 @@ def test_failures_say_what_happened_and_can_be_retried(page, api, visit):
     expect(page.locator(".plot")).to_be_visible()
     api.append("paged", [{"unique_id": "shop/item 9", "ds": "2024-03-03", "promo": None}])
     visit("forecast?series=shop/item+9")
-    expect(page.get_by_role("alert")).to_contain_text("lacks future values of 'promo'")
+    expect(page.get_by_role("alert")).to_contain_text("The known columns run out after step")
     expect(page.locator("path.ink")).to_be_visible()
     api.append("paged", [{"unique_id": "shop/item 9", "ds": "2024-03-03", "promo": 0}])
     page.goto("/#/models/absent")

@@ -19,6 +19,7 @@ def routes(api, shop, document):
         lists = (f"{MODEL}/{part}" for part in ("versions", "links", "backtests", "runs"))
         return [api.ok("GET", url) for url in (*watched, *lists, MODEL, "/v1/jobs?model=shop")]
 
+    api.append(shop, [{"unique_id": "a", "ds": "2024-02-29", "y": 1}])  # something to undo
     before = everything()
     names = {"name": shop, "id": api.ok("GET", "/v1/jobs?model=shop")["items"][0]["id"], "number": 1}
     yield [
@@ -44,6 +45,16 @@ def test_every_write_refuses_a_dry_run_unless_it_declares_one(api, routes):
     for method, url, operation in routes:
         if method != "GET" and "dry_run" not in options(operation):
             assert api.refused(422, method, url, params={"dry_run": True})["errors"][0]["field"] == "dry_run"
+
+
+def test_every_write_that_declares_a_dry_run_honours_it(api, routes, sales):
+    file = sales(ids=["a", "b", "c", "d"], seed=1).to_csv(index=False)
+    honouring = [route for route in routes if "dry_run" in options(route[2])]
+    assert honouring
+    for method, url, operation in honouring:
+        wanted = {"dry_run": True, "force": True, "series": "a", "from": "2024-02-01"}
+        params = {name: value for name, value in wanted.items() if name in options(operation)}
+        api.ok(method, url, params=params, content=file if "requestBody" in operation else None)
 
 
 def test_every_route_refuses_two_values_for_an_option_that_takes_one(api, routes):
