@@ -58,8 +58,7 @@ class Note(BaseModel):
 
 
 class ModelCard(BaseModel):
-    format: Literal[2] = FORMAT
-    converted_from: int | None = None  # the format in which it was trained, if that is an earlier one
+    format: int = FORMAT  # the card of an earlier format is a subclass, with sizes of its own
     config: ModelConfig
     moments: list[tuple[float, float]]  # mean and deviation of each encoded covariate
     interval_scale: float = 1.0  # from calibration: the factor on each quantile's distance from the median
@@ -71,6 +70,10 @@ class ModelCard(BaseModel):
     @property
     def signature(self) -> Signature:
         return self.config
+
+    @property
+    def parameters(self) -> int:
+        return memory.parameters(self.config)
 
     def memory(self, series: int) -> memory.Memory:
         return memory.report(self.config, series)

@@ -6,9 +6,12 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from tempocast.models.artifact.format1.card import Card as Format1Card
+from tempocast.models.artifact.format1.forecaster import Format1Forecaster
 from tempocast.models.artifact.formats import read_card
 from tempocast.models.card import ModelCard
 from tempocast.models.errors import ModelError
+from tempocast.models.forecaster import Forecaster
 from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 
@@ -20,7 +23,14 @@ def dump(forecaster: NeuralForecaster) -> bytes:
     return safetensors.torch.save(_tensors(forecaster))
 
 
-def load(weights: bytes, card: ModelCard) -> NeuralForecaster:
+def load(weights: bytes, card: ModelCard) -> Forecaster:
+    if isinstance(card, Format1Card):
+        with torch.random.fork_rng(devices=[]):
+            return Format1Forecaster(card, safetensors.torch.load(weights))
+    return _load_current(weights, card)
+
+
+def _load_current(weights: bytes, card: ModelCard) -> NeuralForecaster:
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, and must not use up a seed
         networks = [Network(card.config) for _ in range(card.config.ensemble_size)]
     nn.ModuleList(networks).load_state_dict(safetensors.torch.load(weights))
@@ -39,7 +49,7 @@ def read(path: Path) -> NeuralForecaster:
             card = (file.metadata() or {})[CARD]
     except (safetensors.SafetensorError, KeyError):
         raise ModelError(f"{path} is not a model that Tempocast saved, or it is not whole.") from None
-    return load(weights, read_card(card))
+    return _load_current(weights, read_card(card))  # format 1 had no files
 
 
 def _tensors(forecaster: NeuralForecaster) -> dict[str, Tensor]:

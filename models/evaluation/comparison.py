@@ -122,7 +122,7 @@ def result(cards: Sequence[ModelCard]) -> EntryResult:
         mase=statistics.mean(each.mase for each in scores),
         coverage=statistics.mean(each.coverage for each in scores),
         memory=cards[0].memory(trainings[0].series),
-        parameters=memory.parameters(cards[0].config),
+        parameters=cards[0].parameters,
         training_seconds=statistics.mean(each.seconds for each in trainings),
         training_peak_bytes=max(each.peak_bytes for each in trainings),
     )

@@ -1,6 +1,6 @@
 """Inference: the forecaster that runs the smoothers and the networks over new rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -13,17 +13,12 @@ from tempocast.models.data.seasonality import phases
 from tempocast.models.data.series import Floats, Integers, Series, States
 from tempocast.models.forecast import MEDIAN, Forecast
 from tempocast.models.forecaster import Forecaster
-from tempocast.models.nn.backbones import Backbone
+from tempocast.models.nn import streaming
 from tempocast.models.nn.decoder_inputs import FutureEncoder, FutureInputs
 from tempocast.models.nn.network import Network
 from tempocast.models.sizing.memory import state_dtype
 from tempocast.models.smoothing import state_layout
 from tempocast.models.smoothing.smoothers import Smoothers
-
-# Work is cut into blocks that fit a processor's cache, whatever the number and length of the series.
-BLOCK_SERIES = 256
-BLOCK_ROWS = 1 << 16
-BLOCK_STEPS = 1 << 12
 
 
 class NeuralForecaster(Forecaster):
@@ -49,20 +44,20 @@ class NeuralForecaster(Forecaster):
     def advance(self, states: States, rows: Sequence[Series]) -> States:
         states = states.copy()
         # Without a recurrent stage, rows before the receptive field matter only to the smoothers.
-        needed = BLOCK_ROWS if self.config.cell else self.config.receptive_field
-        for chosen, pieces in _blocks(rows):
+        needed = streaming.BLOCK_ROWS if self.config.cell else self.config.receptive_field
+        for chosen, pieces in streaming.blocks(rows):
             block = states[chosen]
             lengths = np.minimum([len(piece.y) for piece in pieces], needed or 0)
             emitted, block["smoothers"] = self.smoothers.advance(block["smoothers"], pieces, lengths)
             for member, network in enumerate(self.networks):
                 kept = torch.from_numpy(np.concatenate([block[part][:, member] for part in self._parts], axis=1))
-                _feed(network.backbone, torch.from_numpy(emitted.features), lengths, kept)
+                streaming.feed(network.backbone, torch.from_numpy(emitted.features), lengths, kept)
                 self._store(block, member, kept)
             states[chosen] = block
         return states
 
     def predict(self, states: States, origins: Integers, future: Floats) -> Forecast:
-        size = max(BLOCK_STEPS // self.config.horizon, 1)
+        size = max(streaming.BLOCK_STEPS // self.config.horizon, 1)
         origins = np.ascontiguousarray(origins, np.int64)
         blocks = [slice(first, first + size) for first in range(0, len(states), size)]
         return Forecast(np.concatenate([self._predict(states[b], origins[b], future[b]).values for b in blocks]))
@@ -105,29 +100,3 @@ class NeuralForecaster(Forecaster):
             rows = states[part].shape[2]
             states[part][:, member] = kept[:, first : first + rows].numpy()
             first += rows
-
-
-def _blocks(rows: Sequence[Series]) -> Iterator[tuple[list[int], list[Series]]]:
-    """Groups of series, by index, with their next rows. A long series comes again and again, in order."""
-    order = sorted((index for index, one in enumerate(rows) if len(one.y)), key=lambda index: -len(rows[index].y))
-    while order:
-        longest = len(rows[order[0]].y)
-        size = min(max(BLOCK_ROWS // longest, 32), BLOCK_SERIES)
-        group, order = order[:size], order[size:]
-        span = BLOCK_ROWS // len(group)
-        for done in range(0, longest, span):
-            chosen = [index for index in group if len(rows[index].y) > done]
-            pieces = [rows[index] for index in chosen]
-            yield chosen, [one.window(one.start + done, min(one.start + done + span, one.stop)) for one in pieces]
-
-
-def _feed(backbone: Backbone, features: Tensor, lengths: Integers, kept: Tensor) -> None:
-    """Run series of unequal lengths, laid end to end, without padding. `kept` is state and output, updated in place."""
-    ends, left = lengths.cumsum(), lengths.copy()
-    while left.any():
-        waiting = np.sort(left[left > 0])
-        steps = min(int(waiting[len(waiting) // 2]), max(2 * BLOCK_STEPS // len(waiting), 64))
-        chosen = np.flatnonzero(left >= steps)
-        outputs, state = backbone(features[(ends - left)[chosen, None] + np.arange(steps)], kept[chosen, :-1])
-        kept[chosen] = torch.cat([state, outputs[:, -1:]], dim=1)
-        left[chosen] -= steps

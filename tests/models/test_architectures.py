@@ -9,7 +9,7 @@ from tempocast.models import forecaster
 from tempocast.models.artifact import io
 from tempocast.models.artifact.formats import read_card
 from tempocast.models.data.series import Series
-from tempocast.models.nn import inference
+from tempocast.models.nn import streaming
 from tempocast.models.sizing import memory
 from tempocast.models.training.train import train
 
@@ -70,7 +70,7 @@ def test_a_forecast_is_the_same_alone_or_in_a_batch(model):
 def test_a_forecast_is_the_same_however_the_work_is_cut(model, monkeypatch):
     whole = forecast(model, aligned(model))
     for name, size in {"BLOCK_SERIES": 3, "BLOCK_ROWS": 100, "BLOCK_STEPS": 16}.items():
-        monkeypatch.setattr(inference, name, size)
+        monkeypatch.setattr(streaming, name, size)
     monkeypatch.setattr(forecaster, "REPLAYED_SERIES", 4)
     assert_same(forecast(model, aligned(model)), whole)
 

@@ -86,7 +86,6 @@ class CardSummary(BaseModel):
 
 def summarise(card: ModelCard) -> CardSummary:
     renamed = {
-        "format": card.converted_from or card.format,
         "blueprint": dict(card.config) | {"members": card.config.ensemble_size},
         "widening": card.interval_scale,
         "verdict": card.gate_result and Verdict.of(card.gate_result),
