@@ -1,13 +1,13 @@
 """Tempocast over HTTP beside its peers: scaled quantile loss relative to seasonal naive, coverage and time.
 
-python bench/accuracy.py tcn lstm:fast nf-tcn auto-ets --peer-python PEERS/bin/python [--sets a,b] [--seeds 3]
+python bench/accuracy.py tcn lstm:fast [--folder FOLDER] [--sets a,b] [--seeds 3]
+python bench/accuracy.py tcn nf-tcn auto-ets --peer-python PEERS/bin/python
 
 A runner is ARCHITECTURE[:QUALITY], or a peer: nf-tcn, nf-lstm, auto-ets.
 The sets `alone` and `alone48` train single series.
 """
 
 import argparse
-import io
 import json
 import os
 import subprocess
@@ -17,10 +17,11 @@ import uuid
 from pathlib import Path
 
 import httpx
+import naive
 import numpy as np
 import pandas as pd
 import suite
-from server import serve, train
+from server import finished, serve, train
 
 BASELINE = "seasonal-naive"
 
@@ -40,17 +41,22 @@ def run_tempocast(client: httpx.Client, case: suite.Case, runner: str, seed: int
     client.put(f"/v1/datasets/{name}", content=files[0])
     settings = {"architecture": architecture, "quality": quality or "standard", "seed": seed}
     train(client, name, horizon=case.horizon, known=case.known, **settings)
-    trained = time.perf_counter()
+    training, query = time.perf_counter() - began, {"format": "csv", "origin": "common"}
     for window, file in enumerate(files):
         if window:
             client.post(f"/v1/datasets/{name}/observations", content=file)
-        forecasts.append(
-            client.get(f"/v1/models/{name}/forecast", params={"format": "csv", "origin": "common"}).content
-        )
-    seconds = {"training": trained - began, "forecasting": time.perf_counter() - trained}
+        if cutoffs[window] in case.training_cutoffs[1:]:
+            asked = time.perf_counter()
+            query["version"] = finished(client, "jobs", client.post(f"/v1/models/{name}/train"))["version"]
+            training += time.perf_counter() - asked
+        forecasts.append(client.get(f"/v1/models/{name}/forecast", params=query).content)
+    seconds = {"training": training, "forecasting": time.perf_counter() - began - training}
     client.delete(f"/v1/datasets/{name}", params={"force": True})
-    tables = [pd.read_csv(io.BytesIO(each), dtype={"unique_id": str}, parse_dates=["ds"]) for each in forecasts]
-    return case.score(pd.concat(tables)) | seconds
+    return case.score(pd.concat(map(suite.read, forecasts))) | seconds
+
+
+def is_peer(runner: str) -> bool:
+    return "-" in runner and not runner.startswith("lstm-tcn")
 
 
 def run_peer(python: str, peer: str, name: str, folder: Path) -> list[dict[str, float]]:
@@ -91,11 +97,13 @@ def report(results: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("runners", nargs="+")
-    parser.add_argument("--peer-python", required=True, help="one with statsforecast and neuralforecast")
+    parser.add_argument("--peer-python", help="one with statsforecast and neuralforecast")
     parser.add_argument("--folder", type=Path, default=suite.FOLDER)
     parser.add_argument("--sets")
     parser.add_argument("--seeds", type=int, default=1)
     arguments = parser.parse_args()
+    if not arguments.peer_python and any(map(is_peer, arguments.runners)):
+        parser.error("a peer needs --peer-python")
     results = []
     with serve(threads=1) as (client, _):
         # Imports and compilation are paid once by a worker, as the peers' imports are left out of their times.
@@ -105,7 +113,9 @@ def main() -> None:
         for name in arguments.sets.split(",") if arguments.sets else suite.names(arguments.folder):
             cases = suite.load(arguments.folder, name)
             for runner in [BASELINE, *arguments.runners]:
-                if "-" in runner and not runner.startswith("lstm-tcn"):
+                if runner == BASELINE and not arguments.peer_python:
+                    runs = [[naive.score(case) for case in cases]]
+                elif is_peer(runner):
                     runs = [run_peer(arguments.peer_python, runner, name, arguments.folder)]
                 else:
                     runs = [

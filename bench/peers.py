@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from suite import COLUMNS, DECILES, KEYS, Case, load
+from suite import COLUMNS, DECILES, KEYS, Case, gapless, load
 
 Forecaster = Callable[[pd.Timestamp], pd.DataFrame]  # cutoff -> unique_id, ds, then nine quantiles in any order
 STATISTICAL = {"seasonal-naive": "SeasonalNaive", "auto-ets": "AutoETS"}
@@ -24,31 +24,26 @@ def past_columns(case: Case) -> list[str]:
     return case.rows.select_dtypes("number").columns.drop(["y", *case.known]).tolist()
 
 
-def gapless(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    filled = rows[columns].groupby(rows.unique_id).ffill().groupby(rows.unique_id).bfill()
-    return rows[KEYS].join(filled)
-
-
 def statistical(model: str, case: Case) -> Forecaster:
-    """Fitted again at each cutoff, on the last 2,000 steps."""
+    """Fitted again at each cutoff, on the latest steps."""
     import statsforecast.models
 
     chosen, fallback = getattr(statsforecast.models, model)(case.season), statsforecast.models.Naive()
     runner = statsforecast.StatsForecast([chosen], pd.infer_freq(case.times), fallback_model=fallback)
 
     def forecast(cutoff: pd.Timestamp) -> pd.DataFrame:
-        recent = gapless(case.history(cutoff), ["y"]).groupby("unique_id").tail(2000)
+        recent = gapless(case.history(cutoff), ["y"]).groupby("unique_id").tail(case.recent)
         return runner.forecast(case.horizon, recent, level=[20, 40, 60, 80])
 
     return forecast
 
 
-def fit_neural(model: str, case: Case, **overrides: int):
+def fit_neural(model: str, case: Case, cutoff: pd.Timestamp | None = None, **overrides: int):
     """Its window is three horizons where the series allow, and it trains on whole windows only: padding hurts it."""
     import neuralforecast.losses.pytorch
     import neuralforecast.models
 
-    training = gapless(case.history(case.cutoffs[0]), ["y", *case.known, *past_columns(case)])
+    training = gapless(case.history(cutoff or case.cutoffs[0]), ["y", *case.known, *past_columns(case)])
     shortest, longest = training.unique_id.value_counts().agg(["min", "max"])
     window = max(min(3 * case.horizon, shortest - 1, longest - case.horizon), case.horizon)
     network = getattr(neuralforecast.models, model)(
@@ -69,8 +64,9 @@ def fit_neural(model: str, case: Case, **overrides: int):
 
 
 def neural(model: str, case: Case) -> Forecaster:
-    runner, columns = fit_neural(model, case), ["y", *case.known, *past_columns(case)]
-    return lambda cutoff: runner.predict(
+    runners = {cutoff: fit_neural(model, case, cutoff) for cutoff in case.training_cutoffs}
+    columns = ["y", *case.known, *past_columns(case)]
+    return lambda cutoff: runners[max(each for each in runners if each <= cutoff)].predict(
         gapless(case.history(cutoff), columns), futr_df=case.future(cutoff) if case.known else None
     )
 

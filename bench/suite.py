@@ -2,18 +2,22 @@
 
 A folder holds NAME.csv.gz files (unique_id, ds, y, covariates) and suite.json, with each set's season, horizon,
 number of test windows and known columns. A model trains on the rows up to the first cutoff, once, and then forecasts
-from each cutoff with the rows up to it.
+from each cutoff with the rows up to it. A set that is marked `rolling` follows fev-bench: each window is scored by
+itself, and the model trains again whenever the history has grown by a fifth.
 """
 
+import io
 import json
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "suite"
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+FOLDER = SHARED / "data" / "suite"
 DECILES = np.arange(1, 10) / 10
 COLUMNS = [str(level) for level in DECILES]
 KEYS = ["unique_id", "ds"]
@@ -27,6 +31,7 @@ class Case:
     horizon: int
     windows: int
     known: list[str]
+    rolling: bool = False
 
     @cached_property
     def times(self) -> pd.DatetimeIndex:
@@ -36,6 +41,19 @@ class Case:
     def cutoffs(self) -> pd.DatetimeIndex:
         return self.times[-1 - self.windows * self.horizon : -1 : self.horizon]
 
+    @property
+    def recent(self) -> int:
+        """The latest steps that statistical models are fitted on. With 1,000, fev-bench's published figures result."""
+        return 1000 if self.rolling else 2000
+
+    @cached_property
+    def training_cutoffs(self) -> list[pd.Timestamp]:
+        chosen = [self.cutoffs[0]]
+        for cutoff in self.cutoffs if self.rolling else []:
+            if 5 * (self.times <= cutoff).sum() >= 6 * (self.times <= chosen[-1]).sum():
+                chosen.append(cutoff)
+        return chosen
+
     def history(self, cutoff: pd.Timestamp) -> pd.DataFrame:
         return self.rows[self.rows.ds <= cutoff]
 
@@ -44,10 +62,14 @@ class Case:
         return self.rows.loc[self.rows.ds.isin(ahead), KEYS + self.known]
 
     def score(self, forecast: pd.DataFrame) -> dict[str, float]:
-        """Errors are divided by each series' seasonal-naive error in training; a series without one is left out."""
-        training = self.history(self.cutoffs[0]).set_index("unique_id").y
+        edges = [*self.cutoffs[: None if self.rolling else 1], self.times[-1]]
+        return pd.DataFrame(self._score(forecast, *span) for span in pairwise(edges)).mean().to_dict()
+
+    def _score(self, forecast: pd.DataFrame, cutoff: pd.Timestamp, end: pd.Timestamp) -> dict[str, float]:
+        """Errors are divided by each series' seasonal-naive error up to the cutoff. One without any is left out."""
+        training = self.history(cutoff).set_index("unique_id").y
         units = training.groupby(level=0).diff(self.season).abs().groupby(level=0).mean()
-        test = self.rows.loc[(self.rows.ds > self.cutoffs[0]) & self.rows.y.notna(), [*KEYS, "y"]]
+        test = self.rows.loc[self.rows.ds.between(cutoff, end, "right") & self.rows.y.notna(), [*KEYS, "y"]]
         test = test[test.unique_id.map(units) > 0].merge(
             forecast.astype({"ds": test.ds.dtype}), "left", KEYS, validate="1:1"
         )
@@ -62,6 +84,17 @@ class Case:
         return {name: float(value) for name, value in scores.items()}
 
 
+def gapless(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    filled = rows[columns].groupby(rows.unique_id).ffill().groupby(rows.unique_id).bfill()
+    return rows[KEYS].join(filled)
+
+
+def read(source: Path | bytes) -> pd.DataFrame:
+    """A set's file, or a forecast as CSV."""
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
+    return pd.read_csv(file, dtype={"unique_id": str}, parse_dates=["ds"])
+
+
 def names(folder: Path) -> list[str]:
     return list(json.loads((folder / "suite.json").read_text()))
 
@@ -72,8 +105,10 @@ def load(folder: Path, name: str) -> list[Case]:
         length = int(name.removeprefix("alone") or 10**9)
         return [case for source in ALONE_SOURCES for case in _alone(load(folder, source)[0], length)]
     facts = json.loads((folder / "suite.json").read_text())[name]
-    rows = pd.read_csv(folder / f"{name}.csv.gz", dtype={"unique_id": str}, parse_dates=["ds"])
-    return [Case(rows, facts["season"], facts["horizon"], facts["windows"], facts["known"])]
+    rows = read(folder / f"{name}.csv.gz")
+    return [
+        Case(rows, facts["season"], facts["horizon"], facts["windows"], facts["known"], facts.get("rolling", False))
+    ]
 
 
 def _alone(case: Case, length: int) -> list[Case]:
