@@ -4,8 +4,8 @@ import multiprocessing
 import os
 import re
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
@@ -15,7 +15,7 @@ from unittest import mock
 
 import backing
 
-from tempocast.models.training.presets import PRESETS
+from tempocast.models.training.presets import FROM_PRETRAINED, FROM_SCRATCH
 
 BRIEF_STEPS = 8
 
@@ -31,9 +31,14 @@ def eventually(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.1)
 
 
-def brief_trainings() -> AbstractContextManager[object]:
+@contextmanager
+def brief_trainings() -> Iterator[None]:
     """`fast` takes a few steps only. That is enough where the subject is the job, and not the forecast."""
-    return mock.patch.dict(PRESETS, fast=replace(PRESETS["fast"], steps=BRIEF_STEPS))
+    with (
+        mock.patch.dict(FROM_PRETRAINED, fast=(replace(FROM_PRETRAINED["fast"][0], steps=BRIEF_STEPS),)),
+        mock.patch.dict(FROM_SCRATCH, fast=replace(FROM_SCRATCH["fast"], steps=BRIEF_STEPS)),
+    ):
+        yield
 
 
 def _tempocast(arguments: list[str], environment: dict[str, str], log: Path, brief: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Final, Literal
 from pydantic import BaseModel
 
 from tempocast.models.config import ModelConfig
+from tempocast.models.data.holidays import HolidayTerm
 from tempocast.models.signature import Signature
 from tempocast.models.sizing import memory
 
@@ -61,6 +62,9 @@ class ModelCard(BaseModel):
     format: int = FORMAT  # the card of an earlier format is a subclass, with sizes of its own
     config: ModelConfig
     moments: list[tuple[float, float]]  # mean and deviation of each encoded covariate
+    holiday_terms: list[HolidayTerm] = []  # in the order of their coefficients
+    series: list[str] = []  # the ids that fill the config's `series_slots`
+    member_weights: list[float] = [1.0]
     interval_scale: float = 1.0  # from calibration: the factor on each quantile's distance from the median
     scores: Scores | None = None
     gate_result: GateResult | None = None

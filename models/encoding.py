@@ -1,12 +1,11 @@
-"""Encoding covariates, holidays and events as a model's numeric inputs."""
+"""Encoding covariates as a model's numeric inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from tempocast.models.config import ModelConfig, encoded_width
-from tempocast.models.data import events
-from tempocast.models.data.series import Column, Floats, Integers, Series
+from tempocast.models.data.series import Column, Floats, Series
 
 MOST_CATEGORIES = 24
 
@@ -25,18 +24,6 @@ def commonest_categories(columns: tuple[Column, ...], series: Sequence[Series]) 
     return tuple(trimmed(index, column) for index, column in enumerate(columns))
 
 
-def inputs(config: ModelConfig, values: Floats, positions: Integers) -> Floats:
-    """The model's inputs from the values of its first columns (the known ones, or all) at these positions."""
-    encoded = encode(values, config.columns[: values.shape[-1]])
-    return np.concatenate([events.inputs(config.calendar, config.all_events, positions), encoded], axis=-1)
-
-
-def end_to_end(config: ModelConfig, series: Sequence[Series]) -> tuple[Floats, Integers]:
-    """The inputs and positions of several series' rows."""
-    positions = np.concatenate([np.arange(one.start, one.stop) for one in series])
-    return inputs(config, np.concatenate([one.covariates for one in series]), positions), positions
-
-
 def encode(values: Floats, columns: tuple[Column, ...]) -> Floats:
     """(..., column) -> (..., input): a number stays, a category becomes indicators, and blanks stay NaN."""
     if all(column.categories is None for column in columns):
@@ -50,7 +37,20 @@ def encode(values: Floats, columns: tuple[Column, ...]) -> Floats:
     return np.concatenate(parts, axis=-1)
 
 
-def moments(series: Sequence[Series], config: ModelConfig) -> list[tuple[float, float]]:
-    """Mean and deviation of each input. One that never varied gets deviation zero, and is ignored from then on."""
-    present = [column[~np.isnan(column)] for column in end_to_end(config, series)[0].T]
-    return [(float(each.mean()), float(each.std())) if len(each) and np.ptp(each) else (0.0, 0.0) for each in present]
+def moments(series: Sequence[Series], config: ModelConfig, related: Container[str]) -> list[tuple[float, float]]:
+    """Mean and deviation of each encoded column. A deviation of zero keeps an input from the network.
+
+    That is so for one that never varied, and for a past covariate that is neither `related` to the target nor an
+    attribute, which is constant within each series.
+    """
+    found = []
+    for place, column in enumerate(config.columns):
+        values = [each[~np.isnan(each)] for each in (one.covariates[:, place] for one in series)]
+        is_used = place < len(config.known) or column.name in related or is_static(values)
+        inputs = encode(np.concatenate(values)[:, None], (column,)).T
+        found += [(float(x.mean()), float(x.std())) if is_used and len(x) and np.ptp(x) else (0.0, 0.0) for x in inputs]
+    return found
+
+
+def is_static(values: Sequence[Floats]) -> bool:
+    return not any(len(each) and np.ptp(each) for each in values)

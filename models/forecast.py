@@ -22,7 +22,7 @@ def _interpolation(levels: Sequence[float]) -> Floats:
 
 
 # The mean is the area under the quantile function, so it follows calibration and bounds.
-_MEAN_WEIGHTS = _interpolation([(index + 0.5) / 1000 for index in range(1000)]).mean(axis=1)
+MEAN_WEIGHTS = _interpolation([(index + 0.5) / 1000 for index in range(1000)]).mean(axis=1)
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Forecast:
     @classmethod
     def from_quantiles(cls, quantiles: Floats) -> Self:
         median = quantiles[..., MEDIAN, None]
-        mean = median + (quantiles - median) @ _MEAN_WEIGHTS[:, None]
+        mean = median + (quantiles - median) @ MEAN_WEIGHTS[:, None]
         return cls(np.concatenate([mean, quantiles], axis=-1))
 
     @property

@@ -9,7 +9,9 @@ from tempocast.models.card import ModelCard
 from tempocast.models.data.series import Floats, Integers, Series, States
 from tempocast.models.forecast import Forecast
 
-REPLAYED_SERIES = 256  # at a time, so that only their states are in memory
+# So many series are replayed at a time, so that only their states are in memory.
+REPLAYED_SERIES = 256
+REPLAYED_BYTES = 32 << 20
 
 
 class Forecaster(ABC):
@@ -37,9 +39,9 @@ class Forecaster(ABC):
     ) -> Forecast:
         """Replays each series up to its origin, and predicts from there: by default, with its own future."""
         futures = futures or [self.signature.future(*pair) for pair in zip(series, origins, strict=True)]
-        values = []
-        for first in range(0, len(series), REPLAYED_SERIES):
-            block = slice(first, first + REPLAYED_SERIES)
+        values, size = [], min(max(REPLAYED_BYTES // self.state_dtype.itemsize, 1), REPLAYED_SERIES)
+        for first in range(0, len(series), size):
+            block = slice(first, first + size)
             pasts = [one.until(origin) for one, origin in zip(series[block], origins[block], strict=True)]
             states = self.advance(self.empty(len(pasts)), pasts)
             values.append(self.predict(states, np.array(origins[block], np.int64), np.stack(futures[block])).values)

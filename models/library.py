@@ -45,11 +45,13 @@ class TrainedModel:
         ids, panel = frames.to_panel(frame, signature.calendar)
         if reason := signature.mismatch(panel.calendar, panel.columns):
             raise ModelError(f"The model cannot forecast these rows: {reason}.")
-        series, origins = [signature.align(one, panel.columns) for one in panel.series], []
+        series, origins = signature.align_all(panel.series, panel.columns), []
         for name, given, aligned in zip(ids, panel.series, series, strict=True):
             if given.origin is None:
                 raise ModelError(f"Series {name!r} has no value of y to forecast from.")
-            if (blank := np.isnan(signature.future(aligned, given.origin)).any(axis=0)).any():
+            if (
+                blank := np.isnan(signature.future(aligned, given.origin)[:, : len(signature.known)]).any(axis=0)
+            ).any():
                 raise ModelError(
                     f"Series {name!r} lacks future values of {signature.known[blank.argmax()]!r}. Add rows that hold "
                     f"them and no y for the next {signature.horizon} steps, or train with `defaults`."

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, Fin
 
 BackboneName = Literal["tcn", "lstm", "gru", "rnn", "hybrid", "lstm-tcn"]
 Architecture = Literal[BackboneName, "auto"]
-Quality = Literal["fast", "standard", "best"]
+Quality = Literal["instant", "fast", "standard", "best"]
 Device = Literal["auto", "cpu", "cuda"]
 Season = Annotated[int, Field(ge=2, le=20_000)]
 Budget = Annotated[ByteSize, Field(gt=0, le=2**40)]
@@ -42,7 +42,9 @@ class ModelSettings(BaseModel):
     defaults: dict[str, FiniteFloat | str] = Field(
         {}, description='What stands in for a known column\'s missing future: a value, or "last".'
     )
-    holidays: str | None = Field(None, max_length=40, description='Learn the holidays of a country or region: "US-CA".')
+    holidays: str | None = Field(
+        "auto", max_length=40, description='"auto" finds them in the data. Or a country or region, "US-CA", or "none".'
+    )
     events: dict[str, Annotated[tuple[Dates, ...], Field(min_length=1, max_length=1000)]] = Field(
         {}, max_length=16, description='Learn your own events, past and coming: {"fair": ["2026-05-01/2026-05-03"]}.'
     )

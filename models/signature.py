@@ -1,6 +1,6 @@
 """A model's signature: the inputs that it takes and the steps that it gives. Callers need to know no more of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,14 +21,21 @@ class Signature(BaseModel):
 
     calendar: Calendar
     horizon: int
-    columns: tuple[Column, ...]  # the known ones first
+    columns: tuple[Column, ...]  # the known ones first, then those with a lead
     known: tuple[str, ...]  # the future covariates
     defaults: dict[str, float | str]  # what stands in for a known column's missing future
+    leads: dict[str, int] = {}  # past covariates that are published sooner than the target, and by how many steps
+    leaders: tuple[str, ...] = ()  # series whose past helps to forecast others
     exclude: tuple[str, ...]  # dates and flag columns, where the target is taken for a gap
 
     @property
     def known_columns(self) -> tuple[Column, ...]:
         return self.columns[: len(self.known)]
+
+    @property
+    def future_width(self) -> int:
+        """How many of the first columns have values after the origin."""
+        return len(self.known) + len(self.leads)
 
     def mismatch(self, calendar: Calendar, columns: Sequence[Column]) -> str | None:
         """Why the model cannot forecast from such rows, if it cannot."""
@@ -43,22 +50,37 @@ class Signature(BaseModel):
                 return f"it needs {'numbers' if column.categories is None else 'categories'} in {column.name!r}"
         return None
 
-    def align(self, series: Series, columns: Sequence[Column]) -> Series:
-        """A dataset's series with the model's columns, category codes and exclusions, as a forecaster takes it."""
+    def align(self, series: Series, columns: Sequence[Column], others: Mapping[str, Series] | None = None) -> Series:
+        """A dataset's series with the model's columns, category codes and exclusions, as a forecaster takes it.
+
+        The targets of the `leaders` follow as further columns. They come from `others`, and are blank without them.
+        """
         y = np.where(self._excluded(series, columns), np.nan, series.y) if self.exclude else series.y
-        return Series(series.start, y, recode(series.covariates, columns, self.columns))
+        covariates = recode(series.covariates, columns, self.columns)
+        for name in self.leaders:
+            leader = others.get(name) if others else None
+            values = leader.window(series.start, series.stop).y if leader else np.full(len(y), np.nan)
+            covariates = np.column_stack([covariates, values])
+        return Series(series.start, y, covariates, series.name)
+
+    def align_all(self, series: Sequence[Series], columns: Sequence[Column]) -> list[Series]:
+        """Where the leaders are among the series."""
+        others = {one.name: one for one in series if one.name in self.leaders}
+        return [self.align(one, columns, others) for one in series]
 
     def future(self, series: Series, origin: int, given: Series | None = None, stored: Series | None = None) -> Floats:
-        """The known columns over the horizon, as (step, column), from aligned series.
+        """The known columns, and those with a lead, over the horizon, as (step, column), from aligned series.
 
         A value comes from the first of these that has it: `given`, `series`, `stored`, the defaults. Else it is NaN.
         """
-        future = np.full((self.horizon, len(self.known)), np.nan)
-        if not self.known:
+        future = np.full((self.horizon, self.future_width), np.nan)
+        if not self.future_width:
             return future
         for source in filter(None, (stored, series, given)):
-            values = source.window(origin + 1, origin + 1 + self.horizon).covariates[:, : len(self.known)]
+            values = source.window(origin + 1, origin + 1 + self.horizon).covariates[:, : self.future_width]
             np.copyto(future, values, where=~np.isnan(values))
+        for place, column in enumerate(self.columns[len(self.known) : self.future_width], len(self.known)):
+            future[self.leads[column.name] :, place] = np.nan  # or a backtest would see what had not been published
         for place, column in enumerate(self.known_columns):
             default, values = self.defaults.get(column.name), future[:, place]
             if default is None or not (blank := np.isnan(values)).any():

@@ -10,11 +10,14 @@ from tempocast.models.artifact.format1.card import Card as Format1Card
 from tempocast.models.artifact.format1.forecaster import Format1Forecaster
 from tempocast.models.artifact.formats import read_card
 from tempocast.models.card import ModelCard
+from tempocast.models.effects.apply import Effects
+from tempocast.models.effects.layout import coefficient_dtype
 from tempocast.models.errors import ModelError
 from tempocast.models.forecaster import Forecaster
 from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 
+EFFECTS = "effects"  # the name of their coefficients' bytes among the tensors
 CARD = "tempocast.card"  # its key in a file's metadata
 
 
@@ -33,8 +36,10 @@ def load(weights: bytes, card: ModelCard) -> Forecaster:
 def _load_current(weights: bytes, card: ModelCard) -> NeuralForecaster:
     with torch.random.fork_rng(devices=[]):  # the initial weights are thrown away, and must not use up a seed
         networks = [Network(card.config) for _ in range(card.config.ensemble_size)]
-    nn.ModuleList(networks).load_state_dict(safetensors.torch.load(weights))
-    return NeuralForecaster(card, networks)
+    tensors = safetensors.torch.load(weights)
+    coefficients = tensors.pop(EFFECTS).numpy().view(coefficient_dtype(card.config)).reshape(())
+    nn.ModuleList(networks).load_state_dict(tensors)
+    return NeuralForecaster(card, Effects(card.config, coefficients, card.holiday_terms, card.series), networks)
 
 
 def save(forecaster: NeuralForecaster, path: Path) -> None:
@@ -53,4 +58,5 @@ def read(path: Path) -> NeuralForecaster:
 
 
 def _tensors(forecaster: NeuralForecaster) -> dict[str, Tensor]:
-    return nn.ModuleList(forecaster.networks).state_dict()
+    coefficients = torch.frombuffer(bytearray(forecaster.effects.coefficients.tobytes()), dtype=torch.uint8)
+    return nn.ModuleList(forecaster.networks).state_dict() | {EFFECTS: coefficients}

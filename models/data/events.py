@@ -1,6 +1,5 @@
-"""Public holidays and a user's own events as known inputs, and the dates that a user excludes."""
+"""A user's own events as known inputs, and the dates that a user excludes."""
 
-from datetime import date
 from functools import lru_cache, partial
 
 import numpy as np
@@ -9,11 +8,10 @@ from numpy.typing import NDArray
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.seasonality import DAY, by_blocks, local_times
 from tempocast.models.data.series import Floats, Integers
-from tempocast.models.errors import ModelError
 from tempocast.models.settings import date_range
 
 Days = NDArray[np.datetime64]
-Event = str | tuple[str, ...]  # a region's holidays, or date ranges
+Event = tuple[str, ...]  # date ranges
 
 
 def inputs(calendar: Calendar, events: tuple[Event, ...], positions: Integers) -> Floats:
@@ -24,16 +22,6 @@ def inputs(calendar: Calendar, events: tuple[Event, ...], positions: Integers) -
 def within(calendar: Calendar, ranges: tuple[str, ...], positions: Integers) -> NDArray[np.bool_]:
     """Whether each period holds a day of the ranges."""
     return np.asarray(inputs(calendar, (ranges,), positions)[..., 0] > 0)
-
-
-def holidays_of(region: str, years: range) -> list[date]:
-    import holidays  # slow to import
-
-    country, _, subdivision = region.upper().partition("-")
-    try:
-        return list(holidays.country_holidays(country, subdiv=subdivision or None, years=years))
-    except (NotImplementedError, TypeError):  # the second for names of the package's own constants, such as MON
-        raise ModelError(f'`holidays`: {region!r} is no known ISO 3166 code, such as "JP" or "US-CA".') from None
 
 
 @lru_cache(maxsize=1024)
@@ -53,8 +41,5 @@ def _block(calendar: Calendar, events: tuple[Event, ...], first: int, stop: int)
 
 
 def _dates(event: Event, first: np.datetime64, last: np.datetime64) -> Days:
-    if isinstance(event, str):
-        early, late = np.clip(np.array([first, last], "datetime64[Y]").astype(int) + 1970, 1900, 2100)
-        return np.array(holidays_of(event, range(early, late + 1)), "datetime64[D]")
     bounds = [np.array(date_range(text), "datetime64[D]") for text in event]
     return np.unique(np.concatenate([np.arange(max(start, first), min(end, last) + 1) for start, end in bounds]))

@@ -45,7 +45,7 @@ def to_panel(frame: pd.DataFrame, calendar: Calendar) -> tuple["pd.Index[str]", 
             )
         grid = np.full((int(positions[rows].max()) + 1 - start, len(names)), np.nan)
         grid[positions[rows] - start] = cells[rows]
-        series.append(Series(start, grid[:, 0], grid[:, 1:]))
+        series.append(Series(start, grid[:, 0], grid[:, 1:], str(name)))
     return pd.Index(ids), Panel(calendar, columns[1:], series)
 
 

@@ -10,6 +10,7 @@ from tempocast.models.data.calendar import Calendar
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 States = NDArray[np.void]  # one record for each series
 
 ID, TIME, TARGET = "unique_id", "ds", "y"  # the columns of a table in long form
@@ -32,6 +33,7 @@ class Series:
     start: int  # calendar position of the first row
     y: Floats  # (time,); rows past the last value carry the future of known covariates
     covariates: Floats  # (time, column)
+    name: str | None = None  # its id, by which a model of a small panel knows it
 
     @property
     def stop(self) -> int:
@@ -63,9 +65,9 @@ class Series:
         """The rows at positions [start, stop), blank where the series has none."""
         if self.start <= start <= stop <= self.stop:
             rows = slice(start - self.start, stop - self.start)
-            return Series(start, self.y[rows], self.covariates[rows])
+            return Series(start, self.y[rows], self.covariates[rows], self.name)
         length = max(stop - start, 0)
-        blank = Series(start, np.full(length, np.nan), np.full((length, self.covariates.shape[1]), np.nan))
+        blank = Series(start, np.full(length, np.nan), np.full((length, self.covariates.shape[1]), np.nan), self.name)
         first, last = max(start, self.start), min(stop, self.stop)
         if first < last:
             shared = self.window(first, last)

@@ -43,7 +43,7 @@ def compare(
     """
     if holdout and panel.series and (origins := _origins(new, incumbent.card, holdout)):
         ours, theirs = (
-            backtest(each, [each.signature.align(one, panel.columns) for one in panel.series], origins, on_origin)
+            backtest(each, each.signature.align_all(panel.series, panel.columns), origins, on_origin)
             for each in (refitted(origins[0]), incumbent)
         )
         scores, to_beat = score(ours), score(ours.with_forecasts_of(theirs))
@@ -71,7 +71,7 @@ def _origins(new: ModelCard, incumbent: ModelCard, holdout: Holdout) -> range:
 
 def _relative_sql(card: ModelCard) -> float | None:
     """Format 1 took the baseline's period from the model's seasons. Another baseline's figure does not count."""
-    if card.converted_from == 1 and (*card.config.seasons, 1)[0] != naive_period(card.signature.calendar):
+    if card.format == 1 and (*card.config.seasons, 1)[0] != naive_period(card.signature.calendar):
         return None
     return card.scores.relative_sql if card.scores else None
 

@@ -1,6 +1,7 @@
 """Lag sensitivity, or the effective receptive field: how far a forecast moves when one past value does."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -63,7 +64,7 @@ def _moves(forecaster: Forecaster, series: Series, lags: Integers) -> Floats:
     nudge = NUDGE * np.abs(np.diff(series.y[~np.isnan(series.y)])).mean()
     # The first copy stays as it is, so that rounding is the same on both sides of the comparison.
     distances = np.arange(len(recent.y), 0, -1)
-    copies = [Series(recent.start, recent.y + nudge * (distances == lag), recent.covariates) for lag in (0, *lags)]
+    copies = [replace(recent, y=recent.y + nudge * (distances == lag)) for lag in (0, *lags)]
     states = forecaster.advance(earlier.repeat(len(copies)), copies)
     future = np.repeat(forecaster.signature.future(series, origin)[None], len(copies), axis=0)
     means = forecaster.predict(states, np.full(len(copies), origin), future).mean

@@ -7,7 +7,6 @@ from tempocast.models.config import STAGES, Cell
 from tempocast.models.nn.tcn import ConvolutionStack, drop_channels, every
 from tempocast.models.settings import BackboneName as Architecture
 
-FEATURE_DROPOUT = 0.1  # of whole features, so that a window is not known by any one of them
 BURN_IN = 32  # rows that a recurrent layer reads before its output is trusted
 
 
@@ -36,6 +35,7 @@ class Backbone(nn.Module):
         self, architecture: Architecture, inputs: int, channels: int, kernel_size: int, levels: int, dropout: float
     ) -> None:
         super().__init__()
+        self.dropout = dropout
         self.embedding = nn.Linear(inputs, channels)
         self.order = [
             ConvolutionStack(channels, kernel_size, levels, dropout) if stage == "tcn" else Recurrent(stage, channels)
@@ -59,8 +59,8 @@ class Backbone(nn.Module):
         A recurrent layer starts from `carried`, where other windows ended. It thus meets states as old as those that
         it will serve with, and learns to forget them.
         """
-        if self.training:
-            features = drop_channels(features, FEATURE_DROPOUT)
+        if self.training and self.dropout:  # of whole features, so that a window is not known by any one of them
+            features = drop_channels(features, self.dropout)
         x = self.embedding(features)
         for stage in self.order:
             last = stage is self.order[-1]

@@ -1,4 +1,4 @@
-"""Inference: the forecaster that runs the smoothers and the networks over new rows."""
+"""Inference: the forecaster that runs the feature pipeline and the networks over new rows."""
 
 from collections.abc import Sequence
 
@@ -6,32 +6,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tempocast.models import encoding
 from tempocast.models.card import ModelCard
 from tempocast.models.config import STAGES
 from tempocast.models.data.seasonality import phases
 from tempocast.models.data.series import Floats, Integers, Series, States
-from tempocast.models.forecast import MEDIAN, Forecast
+from tempocast.models.effects.apply import Effects
+from tempocast.models.forecast import MEDIAN, NORMAL_SCORES, Forecast
 from tempocast.models.forecaster import Forecaster
 from tempocast.models.nn import streaming
 from tempocast.models.nn.decoder_inputs import FutureEncoder, FutureInputs
 from tempocast.models.nn.network import Network
+from tempocast.models.pipeline import Pipeline
 from tempocast.models.sizing.memory import state_dtype
-from tempocast.models.smoothing import state_layout
-from tempocast.models.smoothing.smoothers import Smoothers
+from tempocast.models.smoothing import state_layout as at
 
 
 class NeuralForecaster(Forecaster):
-    def __init__(self, card: ModelCard, networks: Sequence[Network]) -> None:
+    def __init__(self, card: ModelCard, effects: Effects, networks: Sequence[Network]) -> None:
         super().__init__(card)
-        self.config = card.config
+        self.config, self.effects = card.config, effects
         self.networks = [network.eval() for network in networks]
-        self.smoothers = Smoothers(self.config, card.moments)
-        self.encoder = FutureEncoder(self.config, self.smoothers.constants)
+        self.pipeline = Pipeline(self.config, card.moments, effects)
+        self.encoder = FutureEncoder(self.config, self.pipeline.smoothers.constants)
         self.state_dtype = state_dtype(self.config)
         self._parts = ["convolution" if stage == "tcn" else "recurrent" for stage in STAGES[self.config.architecture]]
         self._empty = np.zeros(1, self.state_dtype)
-        self._empty["smoothers"] = self.smoothers.empty(1)
+        self._empty["smoothers"] = self.pipeline.empty(1)
         with torch.inference_mode():
             for member, network in enumerate(self.networks):
                 output, state = network.backbone.blank()
@@ -48,7 +48,7 @@ class NeuralForecaster(Forecaster):
         for chosen, pieces in streaming.blocks(rows):
             block = states[chosen]
             lengths = np.minimum([len(piece.y) for piece in pieces], needed or 0)
-            emitted, block["smoothers"] = self.smoothers.advance(block["smoothers"], pieces, lengths)
+            emitted, _ = self.pipeline.advance(block["smoothers"], pieces, lengths)
             for member, network in enumerate(self.networks):
                 kept = torch.from_numpy(np.concatenate([block[part][:, member] for part in self._parts], axis=1))
                 streaming.feed(network.backbone, torch.from_numpy(emitted.features), lengths, kept)
@@ -60,39 +60,58 @@ class NeuralForecaster(Forecaster):
         size = max(streaming.BLOCK_STEPS // self.config.horizon, 1)
         origins = np.ascontiguousarray(origins, np.int64)
         blocks = [slice(first, first + size) for first in range(0, len(states), size)]
-        return Forecast(np.concatenate([self._predict(states[b], origins[b], future[b]).values for b in blocks]))
+        return Forecast(np.concatenate([self._predict(states[b], origins[b], future[b]) for b in blocks]))
 
-    @torch.inference_mode()
-    def _predict(self, states: States, origins: Integers, future: Floats) -> Forecast:
-        config = self.config
-        summary = self.smoothers.summaries(states["smoothers"], origins)
-        steps = np.tile(np.arange(1, config.horizon + 1), (len(states), 1))
+    def _predict(self, states: States, origins: Integers, future: Floats) -> Floats:
+        config, own = self.config, states["smoothers"]
+        positions = origins[:, None] + np.arange(1, config.horizon + 1)
+        effect, known, deviation = self.pipeline.ahead(own, positions, future)
+        summary, features = self.pipeline.smoothers.summaries(own["smoothers"])
         facts = (
             summary,
-            origins,
-            steps,
-            self.smoothers.profiles_ahead(states["smoothers"]),
-            encoding.inputs(config, future, origins[:, None] + steps),
-            phases(config.calendar, config.cycles, origins[:, None] + steps).astype(np.float32),
+            positions - origins[:, None],
+            self.pipeline.smoothers.rings_ahead(own["smoothers"]),
+            known,
+            phases(config.calendar, config.cycles, positions).astype(np.float32),
         )
-        decoder_inputs = self.encoder(FutureInputs(*map(torch.tensor, facts)))
-        outputs = torch.from_numpy(states[self._parts[-1]][:, :, -1].copy())
-        ensemble_size = [
-            network.head(outputs[:, member], decoder_inputs).numpy() for member, network in enumerate(self.networks)
-        ]
-        scaled = np.stack(ensemble_size, dtype=np.float64).mean(axis=0)
-        return Forecast.from_quantiles(self._restore(scaled, summary[:, None, None]))
+        ids = own["effects"]["row"][:, None] == np.arange(1, config.series_slots + 1)
+        scaled, mean_weights = self._run(states, np.hstack([features, ids], dtype=np.float32), facts)
 
-    def _restore(self, scaled: Floats, summary: Floats) -> Floats:
-        """Calibrate quantiles, return them to the series' unit, and keep them within its bounds."""
-        median = scaled[..., MEDIAN, None]
-        offsets = np.maximum.accumulate(scaled, axis=-1) - median  # rounding could otherwise cross two equal ones
-        scaled = median + offsets * self.card.interval_scale
-        scale = summary[..., state_layout.SCALE]
-        quantiles = summary[..., state_layout.LOCATION] + np.where(scale > 1e-140, scale, 0) * scaled
-        floor = self.config.floor
-        lowest = summary[..., state_layout.FLOOR] if floor == "auto" else -np.inf if floor == "none" else floor
-        return np.clip(quantiles, lowest, self.config.cap)
+        summary, effect = summary[:, None, None], effect[..., None]
+        location, scale = (
+            summary[..., at.LOCATION],
+            np.where(summary[..., at.SCALE] > 1e-140, summary[..., at.SCALE], 0),
+        )
+        median = location + scale * scaled[..., MEDIAN, None]
+        # Rounding could otherwise cross two equal quantiles.
+        offsets = scale * (np.maximum.accumulate(scaled, axis=-1) - scaled[..., MEDIAN, None])
+        if deviation is not None:
+            added = deviation[..., None] * (np.abs(median) if self.effects.is_multiplicative else 1.0)
+            offsets = np.hypot(offsets, added * NORMAL_SCORES) * np.sign(NORMAL_SCORES)
+        bounds = self._floors(own)[:, None, None], np.inf if config.cap is None else config.cap
+        quantiles = self.effects.restore(median + offsets * self.card.interval_scale, effect).clip(*bounds)
+        values = Forecast.from_quantiles(quantiles).values
+        if mean_weights.any():
+            means = location + scale * (summary[:, 0, :, at.MEAN : at.LEVEL] + summary[..., at.LEVEL])
+            means = self.effects.restore(means, effect).clip(*bounds)
+            values[..., 0] += (mean_weights * (means - values[..., :1])).sum(axis=-1)
+        return values
+
+    def _floors(self, states: States) -> Floats:
+        if (floor := self.config.floor) == "auto":
+            return np.where(states["effects"]["negative"] > 0, -np.inf, 0.0)
+        return np.full(len(states), -np.inf if isinstance(floor, str) else floor)
+
+    @torch.inference_mode()
+    def _run(self, states: States, features: np.ndarray, facts: Sequence[np.ndarray]) -> tuple[Floats, Floats]:
+        """The networks' outputs, averaged by their weights."""
+        inputs, own = self.encoder(FutureInputs(*map(torch.tensor, facts))), torch.tensor(features)
+        contexts = torch.from_numpy(states[self._parts[-1]][:, :, -1].copy())
+        quantiles, mean_weights = np.zeros(()), np.zeros(())
+        for member, (network, weight) in enumerate(zip(self.networks, self.card.member_weights, strict=True)):
+            first, second = (each.numpy().astype(np.float64) for each in network.head(contexts[:, member], own, inputs))
+            quantiles, mean_weights = quantiles + weight * first, mean_weights + weight * second
+        return quantiles, mean_weights
 
     def _store(self, states: States, member: int, kept: Tensor) -> None:
         first = 0

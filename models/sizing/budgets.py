@@ -34,7 +34,9 @@ def shrink(config: ModelConfig, settings: ModelSettings) -> ModelConfig:
         return config
     for count in range(len(config.seasons), -1, -1) if settings.seasons is None else [len(config.seasons)]:
         seasons = config.seasons[:count]
-        simpler = config.model_copy(update={"seasons": seasons, "smoothing": SmoothingConfig.for_seasons(seasons)})
+        simpler = config.model_copy(
+            update={"seasons": seasons, "smoothing": SmoothingConfig.suited_to(config.calendar, seasons)}
+        )
         shape = balanced(simpler, settings, fits, config.channels, narrows_head=narrows_head)
         if shape and (count <= 1 or settings.seasons or shape.channels >= min(8, config.channels)):
             return shape

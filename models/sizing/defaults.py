@@ -1,8 +1,17 @@
 """The default config for a user's settings and data."""
 
-from tempocast.models.config import STAGES, ModelConfig, SmoothingConfig
+from tempocast.models.config import (
+    CHANNELS,
+    DEFAULT_LEVELS,
+    HEAD_WIDTH,
+    KERNEL_SIZE,
+    STAGES,
+    ModelConfig,
+    SmoothingConfig,
+)
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.events import holidays_of
+from tempocast.models.data.holidays import AUTO as AUTO_HOLIDAYS
+from tempocast.models.data.holidays import NONE, region_calendar
 from tempocast.models.data.seasonality import default_cycles, default_seasons
 from tempocast.models.data.series import Column
 from tempocast.models.data.stats import DatasetStats
@@ -13,7 +22,8 @@ from tempocast.models.sizing import budgets, memory
 
 AUTO: tuple[BackboneName, ...] = ("tcn", "lstm", "hybrid", "gru")  # the last keeps the least, so it sets the limit
 ENSEMBLE_SIZES: dict[Quality, int] = {"best": 4}
-LARGEST_STATE = 2 << 20  # training holds a batch of receptive fields, and their gradients
+SMALL_PANEL = 24
+LARGEST_WINDOW = 32 << 20  # training holds a batch of them
 
 
 def plan(
@@ -31,7 +41,7 @@ def candidates(
     for architecture in AUTO if settings.architecture == "auto" else (settings.architecture,):
         default = default_config(architecture, settings, calendar, columns, stats or DatasetStats())
         try:
-            configs.append(_trainable(budgets.shrink(default, settings)))
+            configs.append(_trainable(budgets.shrink(default, settings), settings.quality))
         except ModelError as refusal:
             refusals.append(refusal)
     if not configs:
@@ -47,13 +57,11 @@ def default_config(
     stats: DatasetStats,
 ) -> ModelConfig:
     """The defaults for this data, before any budget."""
-    if settings.holidays:
-        holidays_of(settings.holidays, range(0))  # refuses an unknown region
-    stages, longest = STAGES[architecture], stats.longest
+    if settings.holidays not in (None, AUTO_HOLIDAYS, NONE):
+        region_calendar(settings.holidays or "", range(0))  # refuses an unknown region
+    has_convolutions, longest = "tcn" in STAGES[architecture], stats.longest
     known = tuple(dict.fromkeys(settings.known))
     seasons = default_seasons(calendar, longest) if settings.seasons is None else tuple(sorted(set(settings.seasons)))
-    # Four levels for a TCN alone and two beside a recurrent layer, but none that would reach beyond the history.
-    levels = max(min(4 if len(stages) == 1 else 2, (longest // ((settings.kernel_size or 2) - 1)).bit_length() - 2), 2)
     return ModelConfig(
         architecture=architecture,
         horizon=settings.horizon,
@@ -66,24 +74,29 @@ def default_config(
         exclude=settings.exclude,
         seasons=seasons,
         cycles=default_cycles(calendar, longest),
-        smoothing=SmoothingConfig.for_seasons(seasons),
-        kernel_size=(settings.kernel_size or 2) if "tcn" in stages else None,
-        levels=(settings.levels or levels) if "tcn" in stages else None,
-        channels=settings.channels or 32,
-        head_width=settings.head_width or 64,
+        smoothing=SmoothingConfig.suited_to(calendar, seasons),
+        kernel_size=(settings.kernel_size or KERNEL_SIZE) if has_convolutions else None,
+        levels=(settings.levels or DEFAULT_LEVELS[architecture]) if has_convolutions else None,
+        channels=settings.channels or CHANNELS,
+        head_width=settings.head_width or HEAD_WIDTH,
         ensemble_size=ENSEMBLE_SIZES.get(settings.quality, 1),
+        series_slots=stats.series if 1 < stats.series <= SMALL_PANEL else 0,
         dropout=0.1 if settings.dropout is None else settings.dropout,
         floor=settings.floor,
         cap=settings.cap,
     )
 
 
-def _trainable(config: ModelConfig) -> ModelConfig:
-    size = memory.state_dtype(config)["convolution"].itemsize // config.ensemble_size
-    if size > LARGEST_STATE:
+def _trainable(config: ModelConfig, quality: Quality) -> ModelConfig:
+    if (size := memory.window_bytes_in_training(config)) > LARGEST_WINDOW:
         raise ModelError(
-            f"A receptive field of {config.receptive_field} steps by {config.channels} channels keeps {size} "
-            f"bytes for each series, and the limit is {LARGEST_STATE}. Lower `levels`, `kernel_size` or `channels`."
+            f"A receptive field of {config.receptive_field} steps by {config.channels} channels takes {size} bytes for "
+            f"each window in training, and the limit is {LARGEST_WINDOW}. Lower `levels`, `kernel_size` or `channels`."
+        )
+    if quality == "instant" and not config.is_pretrained:
+        raise ModelError(
+            '`quality` "instant" needs a pretrained network: a tcn, lstm or hybrid of the default shape, with at most '
+            'two seasons, and no budget that shrinks it. Use "fast".'
         )
     return config
 

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from tempocast.models.config import STAGES, ModelConfig
+from tempocast.models.effects import layout as effects_layout
 from tempocast.models.forecast import LEVELS
 from tempocast.models.smoothing import state_layout
 
@@ -14,13 +15,13 @@ GATES = {"lstm": 4, "gru": 3, "rnn": 1}
 class StateParts(BaseModel):
     convolution: int = Field(description="The cost of the receptive field.")
     recurrent: int
-    smoothers: int
+    smoothers: int = Field(description="With what the effects of covariates keep.")
 
 
 class Memory(BaseModel):
     receptive_field: int | None = Field(description="Steps that the convolutions see; null without convolutions.")
     receptive_field_span: str | None = Field(description="The same as calendar time.")
-    weights_bytes: int = Field(description="The parameters, shared by all series.")
+    weights_bytes: int = Field(description="The networks' parameters and the effects' coefficients.")
     state_bytes: int = Field(description="What one series keeps between observations.")
     state_parts: StateParts
     window_bytes: int | None = Field(description="The receptive field as input features.")
@@ -48,7 +49,21 @@ def state_dtype(config: ModelConfig) -> np.dtype[np.void]:
     rows = _state_rows(config)
     rows["convolution" if STAGES[config.architecture][-1] == "tcn" else "recurrent"] += 1
     stages = [(part, np.float32, (config.ensemble_size, count, config.channels)) for part, count in rows.items()]
-    return np.dtype([("smoothers", state_layout.smoother_dtype(config)), *stages])
+    return np.dtype([("smoothers", pipeline_dtype(config)), *stages])
+
+
+def pipeline_dtype(config: ModelConfig) -> np.dtype[np.void]:
+    return np.dtype(
+        [("effects", effects_layout.state_dtype(config)), ("smoothers", state_layout.smoother_dtype(config))]
+    )
+
+
+def window_bytes_in_training(config: ModelConfig) -> int:
+    """At most: a window's features in three forms, and the layers' activations with their gradients."""
+    rows = (config.receptive_field or 0) + 64
+    layers = 6 * min(config.levels or 0, 2) + 2 * (config.levels or 0) + 16 * bool(config.cell) + 4
+    head = 32 * (8 * config.head_width + 4 * state_layout.step_width(config))
+    return FLOAT * (rows * (3 * state_layout.feature_width(config) + layers * config.channels) + head)
 
 
 def _state_rows(config: ModelConfig) -> dict[str, int]:
@@ -59,7 +74,7 @@ def _state_rows(config: ModelConfig) -> dict[str, int]:
 
 
 def weights_bytes(config: ModelConfig) -> int:
-    return FLOAT * parameters(config)
+    return FLOAT * parameters(config) + effects_layout.coefficient_dtype(config).itemsize
 
 
 def parameters(config: ModelConfig) -> int:
@@ -69,7 +84,8 @@ def parameters(config: ModelConfig) -> int:
         count += 2 * config.levels * (config.kernel_size * channels + 1) * channels
     if config.cell:
         count += GATES[config.cell] * 2 * (channels + 1) * channels
-    count += (2 * (channels + 1) + state_layout.step_width(config) + width + 1) * width + (width + 1) * _outputs(config)
+    count += (channels + state_layout.own_feature_width(config) + config.series_slots + 1) * width
+    count += (3 * (width + 1) + state_layout.step_width(config)) * width + (width + 1) * _outputs(config)
     return count * config.ensemble_size
 
 
@@ -86,20 +102,22 @@ def _step_floats(config: ModelConfig) -> int:
 
 
 def _encoder_floats(config: ModelConfig) -> int:
-    """Profiles and known inputs come as float64, and pass through several forms on their way to the head."""
-    profiles, known = state_layout.profile_width(config), config.known_width
-    step = 38 + 9 * profiles + 13 * known + 2 * config.calendar_width + len(config.cycles)
-    return config.horizon * step + 2 * (state_layout.summary_width(config) + 1) + state_layout.TRIPLES
+    """Rings and known inputs come as float64, and pass through several forms on their way to the head."""
+    known = config.known_width
+    step = 38 * state_layout.season_slots(config) + max(82 + 2 * known, 60 + 6 * known + 2 * config.calendar_width)
+    return config.horizon * (step + len(config.cycles)) + 2 * state_layout.summary_width(config) + 36
 
 
 def _head_floats(config: ModelConfig) -> int:
-    """The outlook, earlier members' quantiles, and then either the hidden layers or the weighing of candidates."""
+    """The head's inputs, and then the largest of its layers at the origin, its hidden layers and its weighing."""
     width, candidates = config.head_width, state_layout.candidate_width(config)
-    held = state_layout.step_width(config) + candidates + 2 + (config.ensemble_size - 1) * len(LEVELS)
-    hidden = width * max(3 * config.horizon, 2 * config.horizon + 2)
+    features = state_layout.own_feature_width(config) + config.series_slots
+    held = config.horizon * (state_layout.step_width(config) + candidates + 2) + features + state_layout.SEASONS + 4
+    origin = config.channels + features + width
+    hidden = width * max(3 * config.horizon + 1, 2 * config.horizon + 3)
     weighing = config.horizon * (_outputs(config) + max(width, 2 * candidates))
-    return config.horizon * held + max(hidden, weighing) + state_layout.TRIPLES
+    return held + max(origin, hidden, weighing)
 
 
 def _outputs(config: ModelConfig) -> int:
-    return 2 + len(LEVELS) + state_layout.candidate_width(config)
+    return 2 + len(LEVELS) + state_layout.candidate_width(config) + state_layout.MEANS

@@ -11,8 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Struct = Any  # Numba reads the fields of a structured array as attributes
 
 # Numba checks only a function's own file, but it builds in the code and constants that it takes from the others.
-_SOURCES = ("state_layout.py", "updates.py", "features.py")
-_STAMP = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SOURCES))
+_STAMP = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def compiled(function: Function) -> Function:

@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tempocast.models.config import ModelConfig
-from tempocast.models.data.seasonality import SECONDS
-from tempocast.models.data.series import Floats, Integers, Series, States
-from tempocast.models.encoding import end_to_end
+from tempocast.models.data.series import Floats, Integers, States
 from tempocast.models.smoothing import state_layout
-from tempocast.models.smoothing.features import write_features, write_summary
+from tempocast.models.smoothing.common import Constants
+from tempocast.models.smoothing.features import write_covariates, write_features, write_summary
 from tempocast.models.smoothing.jit import Struct, cached, compiled
-from tempocast.models.smoothing.updates import Constants, is_outlier, update, update_covariates
+from tempocast.models.smoothing.state_layout import RINGS
+from tempocast.models.smoothing.updates import is_outlier, update
 
-PARTS = ("core", "seasons", "cycles", "covariates")
+PARTS = ("core", "seasons", "rings", "yearly", "covariates")
+COVARIATE_RATE = 0.06
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Rows:
     features: NDArray[np.float32]  # (row, feature)
     # The rest is for training, and empty otherwise.
     summaries: Floats  # (row, summary)
-    profiles: Floats  # (row, profile): the slot that the row updated
+    rings: Floats  # (row, season slot, ring): the step of each season that the row updated
     cleaned: Floats  # (row,): y without its outliers
 
 
@@ -34,139 +35,133 @@ class Smoothers:
     def __init__(self, config: ModelConfig, moments: Sequence[tuple[float, float]]) -> None:
         self.config = config
         self.dtype = state_layout.smoother_dtype(config)
-        year = SECONDS["year"] / config.calendar.step_seconds
         self.constants = Constants(
-            periods=np.array(config.seasons, np.int64),
             **dict(config.smoothing),
-            year=year if "year" in config.cycles and year > 25 else 0.0,  # monthly profiles are smooth already
+            periods=np.array(config.seasons, np.int64),
+            slots=state_layout.season_slots(config),
             known=config.known_width,
             moments=np.array(moments, np.float64).reshape(-1, 2),
         )
 
     def empty(self, count: int) -> States:
         states = np.zeros(count, self.dtype)
-        states["cycles"] = np.nan
+        states["rings"] = states["covariates"] = np.nan
         return states
 
     def advance(
-        self, states: States, series: Sequence[Series], emitted: Integers, *, training: bool = False
+        self, states: States, y: Floats, inputs: Floats, lengths: Integers, emitted: Integers, *, training: bool = False
     ) -> tuple[Rows, States]:
-        """Feed each series' rows to its state, and emit the last `emitted` of them."""
+        """Feeds series that lie end to end to their states, and emits the last `emitted` rows of each."""
         total = int(emitted.sum())
         kept = total if training else 0
         rows = Rows(
             np.zeros((total, state_layout.feature_width(self.config)), np.float32),
             np.zeros((max(kept, 1), state_layout.summary_width(self.config))),
-            np.zeros((kept, state_layout.profile_width(self.config))),
+            np.full((kept, self.constants.slots, RINGS), np.nan),
             np.zeros(kept),
         )
-        parts, (inputs, positions) = _split(states), end_to_end(self.config, series)
-        _advance(
-            *parts,
-            np.concatenate([one.y for one in series], dtype=np.float64),
-            np.ascontiguousarray(inputs),
-            positions,
-            np.array([len(one.y) for one in series], np.int64),
-            emitted,
-            self.constants,
-            rows.features,
-            rows.summaries,
-            rows.profiles,
-            rows.cleaned,
-        )
+        parts = _split(states)
+        outputs = rows.features, rows.summaries, rows.rings, rows.cleaned
+        _advance(*parts, y, np.ascontiguousarray(inputs), lengths, emitted, self.constants, *outputs)
         advanced = np.empty(len(states), self.dtype)
         for name, part in zip(PARTS, parts, strict=True):
             advanced[name] = part
         return rows, advanced
 
-    def summaries(self, states: States, origins: Integers) -> Floats:
+    def summaries(self, states: States) -> tuple[Floats, NDArray[np.float32]]:
+        """Each series' summary, and the features of its target, as of its last row."""
         summaries = np.zeros((len(states), state_layout.summary_width(self.config)))
-        cores, seasons, _, covariates = _split(states)
-        _summarise(cores, seasons, covariates, origins, self.constants, summaries)
-        return summaries
+        features = np.zeros((len(states), state_layout.own_feature_width(self.config)), np.float32)
+        cores, seasons, yearly, means = (states[name].copy() for name in PARTS if name != "rings")
+        _summarise(cores, seasons, yearly, means, self.constants, summaries, features)
+        return summaries, features
 
-    def profiles_ahead(self, states: States) -> Floats:
-        """(series, horizon, profile): the slot of each ring that each step ahead falls on."""
-        periods = self.constants.periods
-        steps = states["core"]["age"].astype(np.int64)[:, None, None] + np.arange(self.config.horizon)[:, None]
-        slots = periods.cumsum() - periods + steps % periods
-        profiles = states["cycles"][np.arange(len(states))[:, None, None], slots]
-        return np.asarray(profiles.reshape(len(states), self.config.horizon, state_layout.profile_width(self.config)))
+    def rings_ahead(self, states: States) -> Floats:
+        """(series, step, season slot, ring): the step of each season that each step ahead falls on."""
+        periods, horizon = self.constants.periods, self.config.horizon
+        ages = states["core"]["age"].astype(np.int64)[:, None, None] + np.arange(1, horizon + 1)[:, None]
+        slots = periods.cumsum() - periods + ages % periods
+        ahead = np.full((len(states), horizon, self.constants.slots, RINGS), np.nan)
+        ahead[:, :, : len(periods)] = states["rings"][np.arange(len(states))[:, None, None], slots]
+        return ahead
 
 
-def _split(states: States) -> tuple[Struct, Struct, Floats, Struct]:
+def _split(states: States) -> tuple[Struct, Struct, Floats, Struct, Floats]:
     """Contiguous copies: Numba would compile again for each other memory layout."""
-    cores, seasons, cycles, covariates = (states[name].copy() for name in PARTS)
-    return cores, seasons, cycles, covariates
-
-
-@compiled
-def fill_waves(position: int, year: float, waves: Floats) -> None:
-    if year:
-        angle = 2 * math.pi * (position / year % 1)
-        waves[0], waves[1] = math.sin(angle), math.cos(angle)
-        waves[2], waves[3] = 2 * waves[0] * waves[1], 1 - 2 * waves[0] ** 2
+    cores, seasons, rings, yearly, means = (states[name].copy() for name in PARTS)
+    return cores, seasons, rings, yearly, means
 
 
 @cached
 def _advance(
     cores: Struct,
     all_seasons: Struct,
-    all_cycles: Floats,
-    all_covariates: Struct,
+    all_rings: Floats,
+    all_yearly: Struct,
+    all_means: Floats,
     y: Floats,
     inputs: Floats,
-    positions: Integers,
     lengths: Integers,
     emitted: Integers,
     constants: Constants,
     features: NDArray[np.float32],
     summaries: Floats,
-    profiles: Floats,
+    slots: Floats,
     cleaned: Floats,
 ) -> None:
     row = out = 0
-    waves = np.zeros(state_layout.WAVES)
+    scratch, own = np.zeros((2, state_layout.WAVES)), features.shape[1] - 2 * inputs.shape[1]
     for index in range(len(cores)):
-        core, seasons, cycles, covariates = cores[index], all_seasons[index], all_cycles[index], all_covariates[index]
-        length = lengths[index]
+        core, seasons, rings, yearly = cores[index], all_seasons[index], all_rings[index], all_yearly[index]
+        means, length = all_means[index], lengths[index]
         for step in range(length):
-            fill_waves(positions[row], constants.year, waves)
+            core.age += core.count > 0
             if y[row] < 0:
                 core.negative = 1.0
             if math.isnan(y[row]) or is_outlier(core, y[row], constants):
                 core.gap += 1
             else:
                 core.gap = 0.0
-                update(core, seasons, cycles, covariates, y[row], inputs[row], waves, constants)
-            update_covariates(covariates, inputs[row], constants)
+                update(core, seasons, rings, yearly, y[row], scratch, constants)
+            for place in range(len(means)):
+                value = inputs[row, place]
+                if not math.isnan(value):
+                    means[place] = value if math.isnan(means[place]) else means[place]
+                    means[place] += COVARIATE_RATE * (value - means[place])
             if step >= length - emitted[index]:
                 summary = summaries[out if len(cleaned) else 0]
-                write_summary(core, seasons, covariates, waves, constants, summary)
-                if core.count:
-                    write_features(core, seasons, covariates, inputs[row], summary, constants, features[out])
+                write_summary(core, seasons, yearly, means, scratch, constants, summary)
+                if core.count:  # before a series' first value, all features stay zero
+                    write_features(core, seasons, yearly, summary, constants, features[out])
+                    write_covariates(inputs[row], means, constants.moments, features[out, own:])
                 if len(cleaned):
                     cleaned[out] = math.nan if core.gap else y[row]
-                    _copy_slots(cycles, int(core.age), constants.periods, profiles[out])
+                    _copy_slots(rings, int(core.age), constants.periods, slots[out])
                 out += 1
-            core.age += core.count > 0
             row += 1
 
 
 @compiled
-def _copy_slots(cycles: Floats, age: int, periods: Integers, profiles: Floats) -> None:
-    ring = 0
+def _copy_slots(rings: Floats, age: int, periods: Integers, slots: Floats) -> None:
+    first = 0
     for index, period in enumerate(periods):
-        for profile in range(state_layout.PROFILES):
-            profiles[index * state_layout.PROFILES + profile] = cycles[ring + age % period, profile]
-        ring += period
+        for ring in range(RINGS):
+            slots[index, ring] = rings[first + age % period, ring]
+        first += period
 
 
 @cached
 def _summarise(
-    cores: Struct, seasons: Struct, covariates: Struct, origins: Integers, constants: Constants, summaries: Floats
+    cores: Struct,
+    seasons: Struct,
+    yearly: Struct,
+    means: Floats,
+    constants: Constants,
+    summaries: Floats,
+    features: NDArray[np.float32],
 ) -> None:
-    waves = np.zeros(state_layout.WAVES)
+    scratch = np.zeros((2, state_layout.WAVES))
     for index in range(len(cores)):
-        fill_waves(origins[index], constants.year, waves)
-        write_summary(cores[index], seasons[index], covariates[index], waves, constants, summaries[index])
+        write_summary(cores[index], seasons[index], yearly[index], means[index], scratch, constants, summaries[index])
+        if cores[index].count:
+            write_features(cores[index], seasons[index], yearly[index], summaries[index], constants, features[index])

@@ -59,9 +59,7 @@ def validation_windows(
     return windows[random.permutation(len(windows))[:VALIDATION_WINDOWS]]
 
 
-def shares(real: Sequence[int], generated: int, preset: TrainingConfig) -> Floats:
+def shares(real: Sequence[int], generated: int, prior_points: float) -> Floats:
     """How often each series is drawn, from the real ones' numbers of values; synthetic ones come last."""
     roots = np.sqrt(real)
-    return np.concatenate(
-        [roots / roots.sum() * sum(real), np.full(generated, preset.prior_points / max(generated, 1))]
-    )
+    return np.concatenate([roots / roots.sum() * sum(real), np.full(generated, prior_points / max(generated, 1))])

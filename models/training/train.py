@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,32 +11,27 @@ import torch
 from tempocast.models.card import ModelCard, TrainingStats
 from tempocast.models.config import ModelConfig
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.series import Panel, Series
+from tempocast.models.data.series import Column, Panel, Series
+from tempocast.models.effects import fit as effects_fit
+from tempocast.models.effects.apply import Effects
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import gate
 from tempocast.models.evaluation.backtest import backtest, score
 from tempocast.models.forecaster import Forecaster
+from tempocast.models.nn import pretrained
 from tempocast.models.nn.inference import NeuralForecaster
+from tempocast.models.nn.network import Network
+from tempocast.models.pipeline import Pipeline
 from tempocast.models.settings import Device, ModelSettings
 from tempocast.models.sizing.defaults import plan
-from tempocast.models.smoothing.smoothers import Smoothers
 from tempocast.models.training import calibration
 from tempocast.models.training.loop import TrainingLoop
 from tempocast.models.training.notes import notes
-from tempocast.models.training.prepare import prepare
-from tempocast.models.training.presets import PRESETS
+from tempocast.models.training.prepare import TrainingData, prepare
+from tempocast.models.training.presets import TrainingConfig, presets
 from tempocast.models.training.trainer import Trainer
 
 MARGIN = 0.98  # `auto` changes its mind only for a gain beyond the noise of a seed
-
-
-class Candidate(NamedTuple):
-    """An architecture trained up to the cutoff."""
-
-    loop: TrainingLoop
-    trainers: list[Trainer]
-    card: ModelCard
-    validation_loss: float
 
 
 def train(
@@ -51,52 +45,36 @@ def train(
     A model that is clearly worse than an `incumbent` raises `gate.RejectedError` before its refit.
     """
     began, device = time.perf_counter(), _device(settings.device)
-    data = prepare(panel, settings)
-    preset = PRESETS[settings.quality].suited_to(data.stats.points)
-    sizes = [config.ensemble_size for config in data.configs]
-    refits = max(sizes) * (2 if incumbent else 1)
-    planned, done = sum(sizes) * preset.steps + refits * preset.refit_steps(preset.steps), 0
+    with _seeded(settings.seed, device):
+        data = prepare(panel, settings)
+    plans = [(config, presets(settings.quality, config, data.stats.points)) for config in data.configs]
+    refit_steps = max(sum(each.refit_steps(each.steps) for each in members) for _, members in plans)
+    planned = sum(each.steps for _, members in plans for each in members) + refit_steps * (2 if incumbent else 1)
+    done = 0
 
     def on_steps(steps: int = 0) -> None:
         nonlocal done
         done += steps
-        progress(done / planned)
-
-    def fit(config: ModelConfig) -> Candidate:
-        """Train, then, through the serving path, calibrate on the first held-out span and score on the second."""
-        loop = TrainingLoop(config, data, preset, settings.seed, device)
-        trainers = [loop.fit(on_steps) for _ in range(config.ensemble_size)]
-        card = ModelCard(config=config, moments=data.moments)
-        forecaster, scores = NeuralForecaster(card, [trainer.export() for trainer in trainers]), None
-        if data.holdout and data.scored.series:
-            scored = [config.align(one, panel.columns) for one in data.scored.series]
-            validation = backtest(forecaster, scored, data.holdout.validation_origins, on_steps)
-            card.interval_scale, scores = calibration.interval_scale(validation), score(validation)
-            card.scores = score(backtest(forecaster, scored, data.holdout.scoring_origins, on_steps))
-        else:
-            card.interval_scale = calibration.PRIOR
-        return Candidate(loop, trainers, card, scores.sql if scores else math.inf)
+        progress(done / (planned + 1))
 
     with _seeded(settings.seed, device):
-        best = fit(data.configs[0])
-        for challenger in map(fit, data.configs[1:]):
+        candidates = (_Candidate(config, members, data, settings.seed, device, on_steps) for config, members in plans)
+        best = next(candidates)
+        for challenger in candidates:
             best = challenger if challenger.validation_loss < MARGIN * best.validation_loss else best
-        card = best.card
-
-        def refitted(through: int) -> NeuralForecaster:
-            return NeuralForecaster(card, [best.loop.refit(trainer, through, on_steps) for trainer in best.trainers])
-
         if incumbent:
-            card.gate_result = gate.compare(card, refitted, incumbent, data.scored, data.holdout, on_steps)
-            if not card.gate_result.accepted:
-                raise gate.RejectedError(card.gate_result)
-        forecaster = refitted(data.through)
-    card.notes = notes(card, data.stats)
-    card.training = TrainingStats(
-        device=device.type,
-        steps=sum(trainer.steps + preset.refit_steps(trainer.steps) for trainer in best.trainers),
+            result = gate.compare(best.card, best.refitted, incumbent, data.scored, data.holdout, on_steps)
+            if not result.accepted:
+                raise gate.RejectedError(result)
+            best.card.gate_result = result
+        forecaster = best.refitted(data.through)
+    trainers = [trainer for trainer in best.trainers if trainer]
+    forecaster.card.notes = notes(forecaster.card, forecaster.effects, data)
+    forecaster.card.training = TrainingStats(
+        device=device.type if trainers else "cpu",
+        steps=sum(trainer.steps + trainer.preset.refit_steps(trainer.steps) for trainer in trainers),
         seconds=time.perf_counter() - began,
-        peak_bytes=best.loop.dataset.nbytes + best.trainers[0].peak_bytes,
+        peak_bytes=max((trainer.dataset.nbytes + trainer.peak_bytes for trainer in trainers), default=0),
         series=data.stats.series,
         points=data.stats.points,
         through=data.through,
@@ -105,11 +83,67 @@ def train(
     return forecaster
 
 
+class _Candidate:
+    """One architecture, trained up to the cutoff, then calibrated and scored through the serving path."""
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        members: list[TrainingConfig],
+        data: TrainingData,
+        seed: int,
+        device: torch.device,
+        on_steps: Callable[..., None],
+    ) -> None:
+        self.data, self.on_steps = data, on_steps
+        prior_points = max(each.prior_points for each in members)
+        self.loop = (
+            TrainingLoop(config, data, prior_points, seed, device) if any(each.steps for each in members) else None
+        )
+        self.trainers = [self.loop.fit(each, on_steps) if self.loop else None for each in members]
+        self.card = ModelCard(config=config, moments=data.moments, member_weights=[1 / len(members)] * len(members))
+        self.card.interval_scale, self.validation_loss = calibration.PRIOR, math.inf
+        if data.holdout and data.scored.series:
+            self.card.interval_scale = 1.0
+            forecaster = self._forecaster(data.effects, Trainer.export)
+            scored = config.align_all(data.scored.series, data.scored.columns)
+            validation = backtest(forecaster, scored, data.holdout.validation_origins, on_steps)
+            forecaster.card.interval_scale = self.card.interval_scale = calibration.interval_scale(validation)
+            self.validation_loss = scores.sql if (scores := score(validation)) else math.inf
+            self.card.scores = score(backtest(forecaster, scored, data.holdout.scoring_origins, on_steps))
+
+    def refitted(self, through: int) -> NeuralForecaster:
+        """With effects and networks that have seen the rows up to a position."""
+        data, loop = self.data, self.loop
+        effects = data.effects
+        if through != data.cutoff:
+            effects = effects_fit.fit(self.card.config, data.series, through, effects.series)[0].scaled(data.strengths)
+        if loop and any(trainer and trainer.steps for trainer in self.trainers):
+            loop.use(effects)
+        return self._forecaster(
+            effects, lambda trainer: loop.refit(trainer, through, self.on_steps) if loop else trainer.export()
+        )
+
+    def _forecaster(self, effects: Effects, network_of: Callable[[Trainer], Network]) -> NeuralForecaster:
+        config = self.card.config
+        untrained = pretrained.load if config.is_pretrained else Network
+        networks = [network_of(trainer) if trainer else untrained(config) for trainer in self.trainers]
+        card = self.card.model_copy(
+            update={"holiday_terms": list(effects.holiday_terms), "series": list(effects.series)}
+        )
+        return NeuralForecaster(card, effects, networks)
+
+
 def compile_smoothers() -> None:
     """Ahead of the first training, which otherwise waits for it."""
-    smoothers, one = Smoothers(plan(ModelSettings(horizon=1), Calendar("D")), moments=[]), np.ones(1, np.int64)
-    _, states = smoothers.advance(smoothers.empty(1), [Series(0, np.ones(1), np.empty((1, 0)))], one)
-    smoothers.summaries(states, one)
+    config = plan(ModelSettings(horizon=1, known=("x",)), Calendar("D"), (Column("x"),))
+    effects = Effects.none(config)
+    effects.coefficients["curves"]["knots"] = np.arange(effects.coefficients["curves"]["knots"].shape[1])
+    effects.coefficients["rows"]["values"] = effects.coefficients["rows"]["lags"] = 1
+    effects.coefficients["rows"]["lag_sources"]["deviation"] = 1
+    pipeline = Pipeline(config, [(0.0, 1.0)], effects)
+    pipeline.advance(states := pipeline.empty(1), [Series(0, np.ones(1), np.ones((1, 1)))], np.ones(1, np.int64))
+    pipeline.smoothers.summaries(states["smoothers"])
 
 
 def _device(wanted: Device) -> torch.device:

@@ -6,13 +6,16 @@ import torch
 from torch import Tensor
 
 from tempocast.models.errors import DivergedError
-from tempocast.models.forecast import LEVELS
+from tempocast.models.nn import pretrained
 from tempocast.models.nn.decoder_inputs import FutureEncoder
 from tempocast.models.nn.network import Network
 from tempocast.models.nn.tcn import normalise_weights
+from tempocast.models.sizing.memory import window_bytes_in_training
+from tempocast.models.smoothing.state_layout import own_feature_width
 from tempocast.models.training.dataset import Batch, WindowDataset
+from tempocast.models.training.loss import Loss
 from tempocast.models.training.optimiser import Optimiser
-from tempocast.models.training.presets import TrainingConfig
+from tempocast.models.training.presets import BATCH_BYTES, TrainingConfig
 from tempocast.models.training.profiling import peak_allocation
 
 
@@ -20,57 +23,57 @@ class Trainer:
     def __init__(self, dataset: WindowDataset, encoder: FutureEncoder, preset: TrainingConfig, windows: Tensor) -> None:
         """Batches are drawn from `windows`, which the caller may refill in place."""
         self.dataset, self.encoder, self.preset, self.windows = dataset, encoder, preset, windows
-        device, horizon = windows.device, dataset.config.horizon
-        self.network = Network(dataset.config).to(device)
+        config, device = dataset.config, windows.device
+        self.network = (pretrained.load(config) if preset.tunes else Network(config)).to(device)
         normalise_weights(self.network)
-        self.optimiser = Optimiser(self.network, preset)
+        self.optimiser = Optimiser(self.network, preset, pretrained.columns(config) if preset.tunes else None)
         self.weights = [each.detach() for each in self.network.parameters()]
         self.average = [each.clone() for each in self.weights]
-        self.carried = self.network.backbone.carried(preset.windows)
-        self.levels = torch.tensor(LEVELS, device=device)
+        self.most_windows = max(BATCH_BYTES // window_bytes_in_training(config), 1)
+        self.carried = self.network.backbone.carried(min(preset.windows, self.most_windows))
+        self.loss = Loss(relative=preset.relative_loss).to(device)
         self.offsets = torch.arange(1 - preset.origins, 1, device=device) * preset.stride
-        self.strata = torch.arange(min(preset.targets, horizon), device=device)
+        self.strata = torch.arange(min(preset.targets, config.horizon), device=device)
         self.bfloat16 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        self.shrinkage = 1.0  # the share of its corrections to the smoothers that is served
+        self.shrinkage = 1.0  # the share of what it has learned that is served
         self.steps = 0  # that led to the present weights
         # The rate is still zero. The step makes the gradients and AdamW's state, so they are counted too.
-        kept = [*self.weights, *self.average, self.optimiser.momentum, self.optimiser.update]
-        self.peak_bytes = peak_allocation(self._step) + sum(each.nbytes for each in kept)
+        self.optimiser.set_rates(0)
+        kept = self.optimiser.nbytes + 2 * sum(each.nbytes for each in self.weights)
+        self.peak_bytes = peak_allocation(self._step) + kept
         self.replay = _captured(self._step) if device.type == "cuda" else None
 
     def step(self) -> None:
         (self.replay or self._step)()
 
     def _step(self) -> None:
-        preset, device = self.preset, self.windows.device
-        windows = self.windows[torch.randint(len(self.windows), (preset.windows,), device=device)]
+        windows = self.windows[torch.randint(len(self.windows), (len(self.carried),), device=self.windows.device)]
         loss, carried = self._loss(self._batch(windows, self.offsets), self.carried)
         torch.autograd.backward(loss)
         self.optimiser.step()
         self.carried.copy_(carried.detach())
-        torch._foreach_lerp_(self.average, self.weights, 1 - preset.averaging)
+        torch._foreach_lerp_(self.average, self.weights, 1 - self.preset.averaging)
 
     def _batch(self, windows: Tensor, offsets: Tensor) -> Batch:
         """One step ahead is drawn from each of a few equal stretches of the horizon."""
-        horizon = self.dataset.config.horizon
-        within = torch.randint(horizon, (len(windows) * len(offsets), 1), device=windows.device)
-        steps = 1 + (self.strata * horizon + within) // len(self.strata)
+        horizons = self.dataset.horizons(windows)[:, None].expand(-1, len(offsets)).reshape(-1, 1)
+        within = torch.randint(1 << 30, horizons.shape, device=windows.device) % horizons
+        steps = 1 + (self.strata * horizons + within) // len(self.strata)
         rows = self.network.backbone.context + 1 + (len(offsets) - 1) * self.preset.stride
         return self.dataset.gather(windows, rows, offsets, steps)
 
     def _loss(self, batch: Batch, carried: Tensor) -> tuple[Tensor, Tensor]:
-        """Pinball. A quantile below the floor is right when the value is on it, since serving lifts it there."""
-        decoder_inputs = self.encoder(batch.future)
+        inputs, backbone, stride = self.encoder(batch.future), self.network.backbone, self.preset.stride
+        features = batch.features[:, backbone.context :: stride, : own_feature_width(self.dataset.config)]
+        features = torch.cat([features, batch.ids[:, None].expand(-1, features.shape[1], -1)], dim=-1)
         with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
-            context, carried = self.network.backbone.training_forward(batch.features, self.preset.stride, carried)
-            errors = batch.targets[..., None] - self.network.head(context.flatten(0, 1), decoder_inputs)
-        with torch.no_grad():
-            weights = batch.weights / (batch.weights > 0).sum().clamp(min=1)
-            slopes = (self.levels * (batch.targets > batch.floors)[..., None]).where(errors > 0, self.levels - 1)
-        return (errors * (slopes * weights[..., None])).sum() / len(LEVELS), carried
+            context, carried = backbone.training_forward(batch.features, stride, carried)
+            outputs = self.network.head(context.flatten(0, 1), features.flatten(0, 1), inputs)
+        return self.loss(outputs, inputs, batch), carried
 
     def validation_loss(self, windows: Tensor) -> Callable[[], float]:
         """The averaged weights' loss on one origin of each window, with the same steps ahead at every call."""
+        windows = windows[: self.most_windows]
         batch = self._batch(windows, self.offsets[-1:])
 
         @torch.no_grad()
@@ -90,15 +93,15 @@ class Trainer:
 
     @torch.no_grad()
     def export(self) -> Network:
-        """A copy on the CPU, with the weight normalisation folded in."""
+        """A copy on the CPU, with the weight normalisation folded in, shrunk towards where it started."""
         if not all(each.isfinite().all() for each in self.weights):
             raise DivergedError("Training diverged: its weights are not finite. Try another seed or fewer channels.")
-        network = Network(self.dataset.config)
+        config = self.dataset.config
+        network = pretrained.load(config) if self.preset.tunes else Network(config)
         for name, parameter in network.named_parameters():
             owner, _, attribute = name.rpartition(".")
-            parameter.copy_(getattr(self.network.get_submodule(owner), attribute))
-        for parameter in network.head.output.parameters():
-            parameter.mul_(self.shrinkage)
+            learned = getattr(self.network.get_submodule(owner), attribute).cpu()
+            parameter.lerp_(learned, self.shrinkage if self.preset.tunes or "output" in name else 1.0)
         return network
 
 

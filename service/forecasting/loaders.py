@@ -32,6 +32,10 @@ def rows(connection: Connection, dataset: DatasetRow, spans: list[Span]) -> list
     return chunks.read(connection, dataset.generation_id, spans, covariates=len(schema(dataset).columns))
 
 
+def named(series: Series, name: str) -> Series:
+    return Series(series.start, series.y, series.covariates, name)
+
+
 def whole(
     connection: Connection, dataset: DatasetRow, entries: Iterable[SeriesEntry]
 ) -> Iterator[tuple[SeriesEntry, Series]]:
@@ -39,7 +43,8 @@ def whole(
     width = 1 + len(schema(dataset).columns)
     for block in blocks(entries, lambda entry: (entry.stop - entry.start) * width):
         spans = [Span(entry.number, entry.start, entry.stop) for entry in block]
-        yield from zip(block, rows(connection, dataset, spans), strict=True)
+        for entry, series in zip(block, rows(connection, dataset, spans), strict=True):
+            yield entry, named(series, entry.name)
 
 
 def without_partial_period(series: Series, partial: int | None) -> Series:
@@ -48,7 +53,7 @@ def without_partial_period(series: Series, partial: int | None) -> Series:
         return series
     y = series.y.copy()
     y[partial - series.start] = np.nan
-    return Series(series.start, y, series.covariates)
+    return Series(series.start, y, series.covariates, series.name)
 
 
 def training_series(connection: Connection, dataset: DatasetRow) -> dict[str, Series]:
@@ -59,7 +64,7 @@ def training_series(connection: Connection, dataset: DatasetRow) -> dict[str, Se
 
 def uploaded_series(upload: Upload) -> dict[str, Series]:
     """The same for rows that are not stored."""
-    return {name: without_partial_period(series, upload.partial) for name, series, _ in upload}
+    return {name: without_partial_period(named(series, name), upload.partial) for name, series, _ in upload}
 
 
 def stats(connection: Connection, dataset: DatasetRow) -> DatasetStats:

@@ -46,6 +46,6 @@ def forecast(
     forecaster = fit(schema, list(series.values()), settings, progress)
     batch, lasts = ForecastBatch(forecaster.signature), {name: one.origin for name, one in series.items()}
     origins = batch.origins(lasts, latest(lasts) if common_origin else None)
-    replay_dataset(forecaster, batch, schema.columns, ((name, series[name], at) for name, at in origins.items()))
+    replay_dataset(forecaster, batch, schema.columns, series, origins)
     batch.require_any()
     return forecaster.card, batch

@@ -17,6 +17,7 @@ from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.forecast_writer import ForecastSource
 from tempocast.service.forecasting.jobs.leases import Lease
 from tempocast.service.forecasting.registry import promotion
+from tempocast.service.forecasting.serving.freshness import Freshness
 from tempocast.service.forecasting.serving.results import ForecastBatch, replay_dataset
 from tempocast.service.ingest.schema import DatasetSchema
 from tempocast.service.store import catalog, datasets, models, versions
@@ -93,12 +94,14 @@ def _store_forecasts(
     """They carry the snapshot's revisions, so a series that has changed during the training is computed afresh."""
     signature, columns, done, finite, infinite = forecaster.signature, loaders.schema(dataset).columns, 0, 0, 0
     source = ForecastSource(version_id, dataset.generation_id, signature.calendar)
+    freshness = Freshness(signature, dataset, {entry.name: entry for entry, _ in loaded})
+    series = {entry.name: loaders.without_partial_period(rows, loaders.schema(dataset)) for entry, rows in loaded}
     loaded = loaded[: context.settings.max_forecast_rows // signature.horizon]
     for block in blocks(loaded, lambda item: len(item[1].y) + signature.horizon):
         batch = ForecastBatch(signature)
-        cases = ((entry.name, rows, entry.origin) for entry, rows in block if entry.origin is not None)
-        replay_dataset(forecaster, batch, columns, cases)
-        context.forecast_writer.write(source, batch.to_write(entry for entry, _ in block))
+        origins = {entry.name: entry.origin for entry, _ in block if entry.origin is not None}
+        replay_dataset(forecaster, batch, columns, series, origins)
+        context.forecast_writer.write(source, batch.to_write((entry for entry, _ in block), freshness))
         done, finite, infinite = done + len(block), finite + len(batch.served), infinite + batch.not_finite
         lease.report(TRAINING_SHARE + (1 - TRAINING_SHARE) * done / (len(loaded) + 1))
     if infinite > finite:

@@ -9,6 +9,7 @@ import torch
 from tempocast.models.card import ModelCard
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Column, Panel, Series
+from tempocast.models.effects.apply import Effects
 from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 from tempocast.models.settings import BackboneName, ModelSettings
@@ -58,7 +59,12 @@ def untrained(config):
     networks = [Network(config) for _ in range(config.ensemble_size)]
     for network in networks:
         torch.nn.init.normal_(network.head.output.weight, std=0.02)
-    return NeuralForecaster(ModelCard(config=config, moments=[(0.0, 1.0)] * config.covariate_width), networks)
+    moments, weights = (
+        [(0.0, 1.0)] * (config.covariate_width - config.effect_width),
+        [1 / len(networks)] * len(networks),
+    )
+    card = ModelCard(config=config, moments=moments, member_weights=weights)
+    return NeuralForecaster(card, Effects.none(config), networks)
 
 
 def forecast(forecaster, series):

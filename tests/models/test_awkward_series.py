@@ -7,8 +7,9 @@ from made_up import DAILY, forecast, plain, settings
 
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Panel
+from tempocast.models.effects.apply import Effects
+from tempocast.models.pipeline import Pipeline
 from tempocast.models.sizing.defaults import plan
-from tempocast.models.smoothing.smoothers import Smoothers
 from tempocast.models.training.train import train
 
 NOISY = 100 + np.random.default_rng(0).normal(0, 5, 120)
@@ -103,7 +104,8 @@ def test_without_a_floor_a_falling_series_may_pass_zero():
 
 
 def test_small_counts_whose_errors_tie_at_zero_give_finite_features():
-    smoothers = Smoothers(plan(settings(), DAILY), [])
+    config = plan(settings(), DAILY)
+    pipeline = Pipeline(config, [], Effects.none(config))
     counts = [plain(np.random.default_rng(seed).poisson(seed % 9, 30)) for seed in range(2000)]
-    rows, _ = smoothers.advance(smoothers.empty(2000), counts, np.full(2000, 30))
+    rows, _ = pipeline.advance(pipeline.empty(2000), counts, np.full(2000, 30))
     assert np.isfinite(rows.features).all()

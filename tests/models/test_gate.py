@@ -37,11 +37,11 @@ def test_without_new_rows_a_model_stands_on_its_own_scores(incumbent):
 
 
 def test_scores_of_format_1_against_another_baseline_do_not_move_the_limit(incumbent):
-    def card(relative_sql, seasons, converted_from=None):
+    def card(relative_sql, seasons, stored_format=2):
         scores = incumbent.card.scores
         scores = scores.model_copy(update={"sql": relative_sql * scores.seasonal_naive.sql})
         config = incumbent.card.config.model_copy(update={"seasons": seasons})
-        return incumbent.card.model_copy(update={"scores": scores, "config": config, "converted_from": converted_from})
+        return incumbent.card.model_copy(update={"scores": scores, "config": config, "format": stored_format})
 
     incumbents = card(2, (7,), 1), card(2, (30,)), card(2, (30,), 1), card(2, (), 1)
     assert [_by_own_scores(card(2, (7,)), each).accepted for each in incumbents] == [True, True, False, False]

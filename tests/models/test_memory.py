@@ -43,6 +43,7 @@ def measured(config):
         )
 
     weights = sum(each.nbytes for network in model.networks for each in network.parameters())
+    weights += model.effects.coefficients.nbytes
     return weights, len(state.tobytes()), peak_allocation(step_and_forecast)
 
 
@@ -90,7 +91,7 @@ def test_the_states_that_a_model_makes_take_the_bytes_that_were_reported():
 
 
 def test_a_plan_matches_the_trained_model():
-    planned = plan(settings(known=("promotion", "weather")), DAILY, COLUMNS, DatasetStats(longest=300))
+    planned = plan(settings(known=("promotion", "weather")), DAILY, COLUMNS, DatasetStats(series=10, longest=300))
     assert memory.report(planned, 10) == memory.report(trained("tcn").config, 10)
 
 

@@ -101,7 +101,6 @@ class Card(ModelCard):
 def read(stored: dict[str, Any], defaults: Mapping[str, float | str]) -> Card:
     blueprint, verdict = stored["blueprint"], stored["verdict"]
     config = blueprint | {"ensemble_size": blueprint["members"], "defaults": defaults}
-    config["smoothing"] = {"base_period": 0}  # ModelConfig requires it, and nothing here reads it
     renamed = {
         "config": config,
         "interval_scale": stored["widening"],

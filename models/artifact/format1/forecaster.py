@@ -11,7 +11,7 @@ from torch.nn.functional import silu
 from tempocast.models.artifact.format1 import smoothers
 from tempocast.models.artifact.format1.card import HARMONICS, Card
 from tempocast.models.data.calendar import Calendar
-from tempocast.models.data.events import holidays_of
+from tempocast.models.data.holidays import region_calendar
 from tempocast.models.data.seasonality import by_blocks, local_times, phases
 from tempocast.models.data.series import Floats, Integers, Series, States
 from tempocast.models.forecast import MEDIAN, NORMAL_SCORES, Forecast
@@ -202,7 +202,7 @@ def _event(calendar: Calendar, event: str | tuple[str, ...], first: int, stop: i
     low, high = days[0] - 400, days[-1] + 400
     if isinstance(event, str):
         early, late = np.clip(np.array([low, high], "datetime64[Y]").astype(int) + 1970, 1900, 2100)
-        dates = np.array(holidays_of(event, range(early, late + 1)), "datetime64[D]")
+        dates = np.array(list(region_calendar(event, range(early, late + 1))), "datetime64[D]")
     else:
         ranges = [np.array(text.split("/"), "datetime64[D]") for text in event]
         dates = np.unique(np.concatenate([np.arange(max(each[0], low), min(each[-1], high) + 1) for each in ranges]))

@@ -150,9 +150,9 @@ def run(context: Context, lease: Lease) -> None:
     with context.database.write() as connection:
         lease.lock(connection)
         backtests.clear(connection, job.id)  # of an earlier attempt
-    sums, done = [], 0
-    for names in blocks(series, lambda name: len(series[name].y) + 30 * len(origins) * settings.horizon):
-        aligned = [forecaster.signature.align(series[name], schema.columns) for name in names]
+    sums, done, cells = [], 0, 30 * len(origins) * settings.horizon + forecaster.state_dtype.itemsize // 8
+    for names in blocks(series, lambda name: len(series[name].y) + cells):
+        aligned = [forecaster.signature.align(series[name], schema.columns, series) for name in names]
         test = backtest(forecaster, aligned, origins)
         grids, block_sums = _grids(test), test.error_sums()
         parts = ([each.astype("<f8").tobytes() for each in part] for part in (block_sums.by_series, grids))

@@ -60,7 +60,7 @@ def _why_no_forecast(context: Context, connection: Connection, version: VersionR
     columns, lacking = loaders.schema(dataset).columns, np.zeros(len(signature.known), bool)
     for entry, rows in loaders.whole(connection, dataset, live):
         assert entry.origin is not None
-        future = signature.future(signature.align(rows, columns), entry.origin)
+        future = signature.future(signature.align(rows, columns), entry.origin)[:, : len(signature.known)]
         if servable_steps(future):
             return None
         lacking |= np.isnan(future[0])

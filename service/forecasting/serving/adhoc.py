@@ -16,7 +16,6 @@ from tempocast.service.forecasting.serving.predictor import Predictor
 from tempocast.service.forecasting.serving.request_rows import Rows
 from tempocast.service.forecasting.serving.results import ForecastBatch, latest, replay
 from tempocast.service.store import catalog
-from tempocast.service.store.chunks import Span
 
 
 class AdHocRequest(BaseModel):
@@ -60,7 +59,7 @@ def _from_history(
     batch = ForecastBatch(signature, horizon=predict.asked_steps(signature, query))
     lasts = {name: last for name, (_, last) in histories.items()}
     origins = batch.origins({name: lasts[name] for name in names}, latest(lasts) if query.origin == "common" else None)
-    stored = _stored_futures(connection, predictor, origins) if signature.known else {}
+    stored = _stored_futures(connection, predictor, origins) if signature.future_width else {}
 
     def future(name: str, override: Series | None = None) -> Floats:
         return signature.future(histories[name][0], origins[name], override, stored.get(name))
@@ -77,6 +76,6 @@ def _stored_futures(connection: Connection, predictor: Predictor, origins: Mappi
     entries = list(catalog.named(connection, predictor.dataset.generation_id, list(origins)).values())
     horizon, found = predictor.signature.horizon, dict[str, Series]()
     for some in batches(entries):
-        spans = [Span(entry.number, origins[entry.name] + 1, origins[entry.name] + 1 + horizon) for entry in some]
+        spans = [(entry, origins[entry.name] + 1, origins[entry.name] + 1 + horizon) for entry in some]
         found |= {entry.name: rows for entry, rows in zip(some, predictor.rows(spans), strict=True)}
     return found

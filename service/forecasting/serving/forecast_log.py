@@ -6,7 +6,6 @@ from tempocast.service.batching import batches
 from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.forecast_writer import STEP_BYTES
-from tempocast.service.forecasting.serving import freshness
 from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
 from tempocast.service.forecasting.serving.results import ForecastBatch
 from tempocast.service.store import forecast_log, models, versions
@@ -42,14 +41,16 @@ def _issue(context: Context, due: LogBacklogRow) -> None:
         except ConflictError:
             return
         since = due.watermark or version.dataset_revision  # the training has logged its own
-        signature, changed = predictor.signature, freshness.changed_since(connection, predictor.dataset, since)
+        signature, changed = predictor.signature, predictor.freshness.changed_since(connection, since)
         requests = [SeriesRequest(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]
         for some in batches(requests[: context.settings.max_forecast_rows // signature.horizon]):
             sizes = forecast_log.logged_bytes(connection, version, [(each.entry.name, each.origin) for each in some])
             had = {key for key, size in sizes.items() if size == signature.horizon * STEP_BYTES}
             batch = ForecastBatch(signature)
             predictor.forecast(batch, [each for each in some if (each.entry.name, each.origin) not in had], {})
-            context.forecast_writer.write(predictor.source, batch.to_write(each.entry for each in some))
+            context.forecast_writer.write(
+                predictor.source, batch.to_write((each.entry for each in some), predictor.freshness)
+            )
             if context.stopping.is_set():
                 return
 

@@ -18,7 +18,6 @@ from tempocast.service.forecasting.datasets.crud import pick
 from tempocast.service.forecasting.registry.servable import retired_series
 from tempocast.service.forecasting.registry.versions import to_serve
 from tempocast.service.forecasting.schemas import Ids
-from tempocast.service.forecasting.serving.freshness import last_writes
 from tempocast.service.forecasting.serving.predictor import Predictor, SeriesRequest
 from tempocast.service.forecasting.serving.results import ForecastBatch, QuantileQuery, Skipped
 from tempocast.service.store import catalog, forecast_cache, models
@@ -76,7 +75,8 @@ def get(
             predictor.dataset,
         )
         inputs: list[object] = [version.id, version.created_at, dataset.generation_id, dataset.series, resolved.common]
-        inputs += [max(last_writes(entry).forecast for entry in resolved.entries), query.model_dump_json()]
+        inputs += [max(predictor.freshness.last_writes(entry).forecast for entry in resolved.entries)]
+        inputs += [query.model_dump_json()]
         inputs += [len(resolved.entries), len(resolved.requests)]  # a removed series leaves no stamp
         tag = hashlib.blake2b(repr(inputs).encode(), digest_size=12).hexdigest()
         if is_known(tag):
@@ -139,7 +139,7 @@ def gather(
     batch = ForecastBatch(predictor.signature, skipped=list(resolved.skipped), horizon=resolved.horizon)
     waiting = {request.entry.number: request for request in resolved.requests}
     plain = [entry for entry, last, origin in resolved.requests if last == origin and entry.name not in given]
-    revisions = {entry.number: last_writes(entry).forecast for entry in plain}
+    revisions = {entry.number: predictor.freshness.last_writes(entry).forecast for entry in plain}
     short = []
     for number, cells in forecast_cache.fresh(connection, version.id, dataset.generation_id, revisions):
         request = waiting.pop(number)
@@ -150,6 +150,7 @@ def gather(
             batch.accepts(request.entry.name, request.origin, future)
     predictor.forecast(batch, list(waiting.values()), given)
     batch.arrange([entry.name for entry in resolved.entries])
-    if version.serving and (made := batch.to_write(entry for entry in plain if entry.number in waiting)):
+    computed = (entry for entry in plain if entry.number in waiting)
+    if version.serving and (made := batch.to_write(computed, predictor.freshness)):
         context.forecast_writer.write_soon(predictor.source, made)
     return ForecastResult(predictor.model, version.number, predictor.card.memory(dataset.series), batch)

@@ -15,9 +15,9 @@ from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.forecast_writer import ForecastSource
-from tempocast.service.forecasting.serving.freshness import last_writes
+from tempocast.service.forecasting.serving.freshness import Freshness
 from tempocast.service.forecasting.serving.results import ForecastBatch
-from tempocast.service.store import datasets
+from tempocast.service.store import catalog, datasets
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.chunks import Span
 from tempocast.service.store.rows import VersionRow
@@ -44,6 +44,8 @@ class Predictor:
         self.dataset, self.card = datasets.get(connection, version.dataset), loaders.card(context, connection, version)
         self.signature, self.columns = self.card.signature, loaders.schema(self.dataset).columns
         self.source = ForecastSource(version.id, self.dataset.generation_id, self.signature.calendar)
+        leaders = catalog.named(connection, self.dataset.generation_id, self.signature.leaders)
+        self.freshness = Freshness(self.signature, self.dataset, leaders)
         if reason := loaders.mismatch(self.card, self.dataset):
             raise ConflictError(
                 f"Version {version.number} cannot use dataset {version.dataset!r} as it is now: {reason}. "
@@ -54,9 +56,23 @@ class Predictor:
     def forecaster(self) -> Forecaster:
         return loaders.forecaster(self._context, self._connection, self.version)
 
-    def rows(self, spans: list[Span]) -> list[Series]:
-        """Aligned with the model's columns."""
-        return [self.signature.align(one, self.columns) for one in loaders.rows(self._connection, self.dataset, spans)]
+    def rows(self, wanted: Sequence[tuple[SeriesEntry, int, int]]) -> list[Series]:
+        """Each series from a start to a stop, as the forecaster takes it."""
+        found = loaders.rows(self._connection, self.dataset, [Span(entry.number, *span) for entry, *span in wanted])
+        leaders = self.leader_rows(min(one.start for one in found), max(one.stop for one in found)) if found else {}
+        pairs = zip(wanted, found, strict=True)
+        return [
+            self.signature.align(loaders.named(one, entry.name), self.columns, leaders) for (entry, *_), one in pairs
+        ]
+
+    def leader_rows(self, start: int, stop: int) -> dict[str, Series]:
+        entries = [entry for entry in self.freshness.leaders if entry.origin is not None]
+        # Up to its last value, which leaves out a period that is still under way.
+        spans = [
+            Span(e.number, max(start, e.start), max(min(stop, (e.origin or 0) + 1), start, e.start)) for e in entries
+        ]
+        found = loaders.rows(self._connection, self.dataset, spans) if entries else []
+        return {entry.name: rows for entry, rows in zip(entries, found, strict=True)}
 
     def forecast(self, batch: ForecastBatch, requests: Sequence[SeriesRequest], given: Mapping[str, Series]) -> None:
         """`given` holds values of known columns, by id, that come before the stored ones."""
@@ -72,7 +88,7 @@ class Predictor:
     def futures(self, requests: Sequence[SeriesRequest], given: Mapping[str, Series]) -> list[Floats]:
         """The known columns over each request's horizon."""
         signature = self.signature
-        if not signature.known:
+        if not signature.future_width:
             return [np.empty((signature.horizon, 0))] * len(requests)
         return [
             signature.future(signature.align(rows, self.columns), origin, given.get(entry.name))
@@ -96,7 +112,7 @@ class Predictor:
 
     def _key(self, entry: SeriesEntry) -> tuple[int, ...]:
         """After a correction the key is new, so the series is replayed."""
-        return self.version.id, self.dataset.generation_id, entry.number, last_writes(entry).state
+        return self.version.id, self.dataset.generation_id, *self.freshness.last_writes(entry).state
 
     def _cached(self, request: SeriesRequest) -> tuple[int, bytes | None]:
         cached = self._context.states.get(self._key(request.entry))
@@ -107,14 +123,14 @@ class Predictor:
         forecaster, requests = self.forecaster, [task.request for task in tasks]
         empty = forecaster.empty(1).tobytes()
         states = np.frombuffer(b"".join(task.state or empty for task in tasks), forecaster.state_dtype)
-        rows = self.rows([Span(task.request.entry.number, task.fed + 1, task.request.origin + 1) for task in tasks])
+        rows = self.rows([(task.request.entry, task.fed + 1, task.request.origin + 1) for task in tasks])
         pairs = [  # a series that is behind the common origin may end in part of a sum
             (loaders.without_partial_period(one, request.entry.partial), request)
             for one, request in zip(rows, requests, strict=True)
         ]
         states = forecaster.advance(states, [one.until(request.last) for one, request in pairs])
         for task, state in zip(tasks, states, strict=True):
-            if task.fed < task.request.last:
+            if task.fed < task.request.last and self.freshness.is_settled(task.request.last):
                 cached = task.request.last, state.tobytes()
                 self._context.states.put(self._key(task.request.entry), cached, states.itemsize)
         if any(request.last < request.origin for request in requests):  # gaps that later rows may fill: never cached

@@ -29,8 +29,15 @@ def read(context: Context, predictor: Predictor, part: str, rows: Rows) -> dict[
         upload = read_json(rows, ReadOptions(), context.settings.limits, schema)
     except ServiceError as error:
         raise ServiceError(f"In `{part}`: {error}", **error.facts) from error
-    given = loaders.uploaded_series(upload).items()
-    return {name: (predictor.signature.align(one, upload.schema.columns), one.origin) for name, one in given}
+    given = loaders.uploaded_series(upload)
+    start, stop = (
+        min((one.start for one in given.values()), default=0),
+        max((one.stop for one in given.values()), default=0),
+    )
+    others = predictor.leader_rows(start, stop) | given  # a leader that the request lacks is taken as stored
+    return {
+        name: (predictor.signature.align(one, upload.schema.columns, others), one.origin) for name, one in given.items()
+    }
 
 
 def read_future(context: Context, predictor: Predictor, rows: Rows | None) -> dict[str, Series]:
@@ -62,7 +69,9 @@ def check_future(signature: Signature, given: Mapping[str, Series], bases: Itera
     for name, origin, base in bases:
         values = given[name].window(origin + 1, origin + 1 + len(base)).covariates[:, : len(columns)]
         has_values.append(not np.isnan(values).all())
-        if (unseen := ((values == spare) & (base != spare)).any(axis=0)).any():  # a template shows the stored ones
+        if (
+            unseen := ((values == spare) & (base[:, : len(columns)] != spare)).any(axis=0)
+        ).any():  # a template shows the stored ones
             column = columns[unseen.argmax()]
             raise ServiceError(
                 f"In `future`, series {name!r} has a {column.name!r} that the model has never seen. "

@@ -17,7 +17,7 @@ from tempocast.service.batching import blocks
 from tempocast.service.errors import ServiceError, quoted
 from tempocast.service.forecasting.forecast_writer import SeriesForecast, from_stored
 from tempocast.service.forecasting.registry.servable import servable_steps
-from tempocast.service.forecasting.serving.freshness import last_writes
+from tempocast.service.forecasting.serving.freshness import Freshness
 from tempocast.service.store.catalog import SeriesEntry
 
 MOST_SKIPPED_IN_AN_ERROR = 100
@@ -96,6 +96,7 @@ class ForecastBatch:
 
     def accepts(self, name: str, origin: int, future: Floats) -> bool:
         """Whether the series has the future of its first step. It is noted as skipped or shortened if it lacks any."""
+        future = future[:, : len(self.signature.known)]
         steps = servable_steps(future)
         if steps < len(future):
             self._steps[name] = steps
@@ -141,10 +142,12 @@ class ForecastBatch:
         self.served = {name: self.served[name] for name in order if name in self.served}
         self.shortened = {name: self.shortened[name] for name in order if name in self.shortened}
 
-    def to_write(self, entries: Iterable[SeriesEntry]) -> list[SeriesForecast]:
+    def to_write(self, entries: Iterable[SeriesEntry], freshness: Freshness) -> list[SeriesForecast]:
         """The forecasts of those of the entries that were served, with every servable step."""
         served = self.served | self._uncut
-        return [SeriesForecast(e, last_writes(e).forecast, *served[e.name]) for e in entries if e.name in served]
+        return [
+            SeriesForecast(e, freshness.last_writes(e).forecast, *served[e.name]) for e in entries if e.name in served
+        ]
 
     def require_any(self) -> None:
         if not self.served:
@@ -179,9 +182,13 @@ def replay(forecaster: Forecaster, batch: ForecastBatch, cases: Iterable[tuple[s
 
 
 def replay_dataset(
-    forecaster: Forecaster, batch: ForecastBatch, columns: Sequence[Column], cases: Iterable[tuple[str, Series, int]]
+    forecaster: Forecaster,
+    batch: ForecastBatch,
+    columns: Sequence[Column],
+    series: Mapping[str, Series],
+    origins: Mapping[str, int],
 ) -> None:
-    """The same for a dataset's series, which hold their own futures."""
+    """The same for those of a dataset's series that are given an origin. They hold their own futures."""
     signature = forecaster.signature
-    aligned = ((name, signature.align(series, columns), origin) for name, series, origin in cases)
+    aligned = ((name, signature.align(series[name], columns, series), origin) for name, origin in origins.items())
     replay(forecaster, batch, ((name, one, origin, signature.future(one, origin)) for name, one, origin in aligned))

@@ -57,7 +57,7 @@ def template(context: Context, name: str, query: OriginQuery) -> Generator[pa.Ta
         # With the dataset's categories, so that those which the model has never seen keep their names.
         stored, defaults = {column.name: column for column in predictor.columns}, predictor.signature.defaults
         columns = tuple(_with_category(stored[known], str(defaults.get(known))) for known in predictor.signature.known)
-        shown = predictor.signature.model_copy(update={"columns": columns, "horizon": resolved.horizon})
+        shown = predictor.signature.model_copy(update={"columns": columns, "horizon": resolved.horizon, "leads": {}})
         blank = np.full(resolved.horizon, np.nan)
         rows = (
             (entry.name, Series(origin + 1, blank, shown.future(shown.align(series, predictor.columns), origin)))
@@ -88,7 +88,7 @@ def forecast(
         resolved = predict.resolve(context, connection, predictor, query, named)
         requests = resolved.requests
         request_rows.check_stored_future(resolved, given)
-        futures = np.empty((len(requests), signature.horizon, len(signature.known)))
+        futures = np.empty((len(requests), signature.horizon, signature.future_width))
         futures[:] = [future for some in batches(requests) for future in predictor.futures(some, given)] or 0
         _apply_all(scenario.changes, resolved, futures)
         blank = np.full(signature.horizon, np.nan)

@@ -75,7 +75,10 @@ def for_description(settings: ModelSettings, description: DataDescription) -> Pl
     columns = tuple(map(Column, dict.fromkeys([*settings.known, *description.covariates])))
     schema = DatasetSchema(calendar=Calendar(description.freq or ""), columns=columns)
     return plan(
-        settings, schema, DatasetStats(longest=description.history or DatasetStats.longest), description.series or 1
+        settings,
+        schema,
+        DatasetStats(description.series or 1, description.history or DatasetStats.longest),
+        description.series or 1,
     )
 
 

@@ -9,7 +9,6 @@ from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.serving import predict
 from tempocast.service.store import catalog
-from tempocast.service.store.chunks import Span
 
 CANDIDATES = 4 * sensitivity.PROBED_SERIES  # some may be constant
 MOST_ROWS = 50_000
@@ -29,7 +28,7 @@ def get(context: Context, name: str, version: int | None) -> Lookback:
         if found is None:
             entries = catalog.entries(connection, predictor.dataset.generation_id)
             fullest = nlargest(CANDIDATES, entries, key=lambda entry: entry.points)
-            series = predictor.rows([Span(e.number, max(e.start, e.stop - MOST_ROWS), e.stop) for e in fullest])
+            series = predictor.rows([(e, max(e.start, e.stop - MOST_ROWS), e.stop) for e in fullest])
         forecaster = predictor.forecaster
     found = found or sensitivity.measure(forecaster, series)
     if found is None:
