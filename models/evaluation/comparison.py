@@ -60,6 +60,8 @@ def entries(
 
     Budgets bound every entry. Sizes beyond them would repeat a shape, which is listed once.
     """
+    if settings.quality == "instant":
+        raise ModelError('A comparison trains shapes that are not pretrained. Use `quality` "fast" or above.')
     measure, has_budget = SIZES[basis], bool(settings.state_budget or settings.memory_budget)
     if has_budget:  # with the seasons that a model keeps under these budgets
         first = budgets.shrink(default_config(architectures[0], settings, calendar, columns, stats), settings)

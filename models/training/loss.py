@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from tempocast.models.forecast import LEVELS, MEAN_WEIGHTS
 from tempocast.models.nn.decoder_inputs import DecoderInputs
 from tempocast.models.nn.head import HeadOutputs
-from tempocast.models.smoothing.state_layout import LEVEL, MEANS, NOISE
+from tempocast.models.smoothing.state_layout import LEVEL, MEANS
 from tempocast.models.training.dataset import Batch
 
 MEAN_SHARE = 0.05
@@ -17,9 +17,8 @@ class Loss(nn.Module):
     levels: Tensor
     areas: Tensor
 
-    def __init__(self, *, relative: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.relative = relative
         self.register_buffer("levels", torch.tensor(LEVELS))
         self.register_buffer("areas", torch.tensor(MEAN_WEIGHTS, dtype=torch.float32))
 
@@ -27,11 +26,7 @@ class Loss(nn.Module):
         """A quantile below the floor is right when the value is on it, since serving lifts it there."""
         errors = batch.targets[..., None] - outputs.quantiles
         with torch.no_grad():
-            weights = batch.weights
-            if self.relative:
-                width = outputs.quantiles[..., -3] - outputs.quantiles[..., 2]
-                weights = (weights > 1e-3) * 2 / (width + 0.5 * batch.future.summary[:, NOISE, None].float() + 0.02)
-            weights = weights / (weights > 0).sum().clamp(min=1)
+            weights = batch.weights / (batch.weights > 0).sum().clamp(min=1)
             slopes = (self.levels * (batch.targets > batch.floors)[..., None]).where(errors > 0, self.levels - 1)
             level = batch.future.summary[:, LEVEL, None].float()
             area = outputs.quantiles.maximum(batch.floors[..., None]) @ self.areas

@@ -19,7 +19,6 @@ class TrainingConfig:
     origins: int = 4  # in a window
     stride: int = 4  # between origins; a power of two
     targets: int = 8  # steps ahead drawn for an origin: neighbours teach much the same, so any horizon costs alike
-    relative_loss: bool = False  # whether an error counts against the forecast's own width, and not the MASE scale
     rate: float = 6e-3
     matrix_rate: float = 0.009
     decay: tuple[float, float] = (2.0, 0.5)  # at the first step and the last

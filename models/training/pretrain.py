@@ -29,17 +29,7 @@ from tempocast.models.training.dataset import Part, WindowDataset, context_rows,
 from tempocast.models.training.presets import TrainingConfig
 from tempocast.models.training.trainer import Trainer
 
-PRESET = TrainingConfig(
-    steps=0,
-    windows=192,
-    origins=4,
-    targets=4,
-    rate=1e-3,
-    matrix_rate=0.004,
-    averaging=0.99,
-    recency=1.0,
-    relative_loss=True,
-)
+PRESET = TrainingConfig(steps=0, windows=192, targets=4, rate=1e-3, matrix_rate=0.004, averaging=0.99, recency=1.0)
 DECAY = 0.05
 STEPS_A_DATASET = 1250
 GROUPS = 200  # in a dataset. The series of a group share a frequency, a length and a horizon

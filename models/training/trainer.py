@@ -31,7 +31,7 @@ class Trainer:
         self.average = [each.clone() for each in self.weights]
         self.most_windows = max(BATCH_BYTES // window_bytes_in_training(config), 1)
         self.carried = self.network.backbone.carried(min(preset.windows, self.most_windows))
-        self.loss = Loss(relative=preset.relative_loss).to(device)
+        self.loss = Loss().to(device)
         self.offsets = torch.arange(1 - preset.origins, 1, device=device) * preset.stride
         self.strata = torch.arange(min(preset.targets, config.horizon), device=device)
         self.bfloat16 = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

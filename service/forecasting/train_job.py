@@ -95,7 +95,7 @@ def _store_forecasts(
     signature, columns, done, finite, infinite = forecaster.signature, loaders.schema(dataset).columns, 0, 0, 0
     source = ForecastSource(version_id, dataset.generation_id, signature.calendar)
     freshness = Freshness(signature, dataset, {entry.name: entry for entry, _ in loaded})
-    series = {entry.name: loaders.without_partial_period(rows, loaders.schema(dataset)) for entry, rows in loaded}
+    series = {entry.name: loaders.without_partial_period(rows, entry.partial) for entry, rows in loaded}
     loaded = loaded[: context.settings.max_forecast_rows // signature.horizon]
     for block in blocks(loaded, lambda item: len(item[1].y) + signature.horizon):
         batch = ForecastBatch(signature)
