@@ -1,5 +1,7 @@
 """Made-up files in the layouts of statistics offices, banks, shops and weather offices."""
 
+import random
+
 import pytest
 
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -602,3 +604,39 @@ def test_a_bad_cell_of_a_period_column_is_named_by_that_column(refusal):
 def test_a_store_stays_the_id_while_it_is_alone_in_its_region(read):
     rows = "".join(f"{store},2024-01-0{day},{day}\n" for store in ("1,North", "2,West") for day in range(1, 6))
     assert read("store,region,ds,y\n" + rows).ids == ["1", "2"]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_values_that_look_like_periods_do_not_make_their_row_the_header(read, summary, seed):
+    """The last row of data has a row of numbers below it, as the header of a column for each period has."""
+    draw = random.Random(seed)
+    name, times, first = draw.choice(
+        [
+            ("date", [f"2024-01-{day}" for day in range(14, 20)], "2024-01-14"),
+            ("month", [f"{month} 2024" for month in MONTHS[:6]], "2024-01-01"),
+            ("year", [str(year) for year in range(2011, 2017)], "2011-01-01"),
+        ]
+    )
+    times, measures = times[: draw.randint(2, 6)], ["sales", "cost", "tax"][: draw.randint(1, 3)]
+    stores = draw.choice([["North", "South"], [None]])
+    like_periods = draw.choice([["1809.0", "1900.1", "2001.0"], ["2018", "2019", "2020"], ["30001", "30002", "30003"]])
+    rows = [[store, time, *(str(draw.randint(5, 3000)) for _ in measures)] for store in stores for time in times]
+    rows[-1][2:] = like_periods[: len(measures)]
+    sums = [str(sum(float(row[column]) for row in rows)) for column in range(2, 2 + len(measures))]
+    total = ["Total", "", *sums] if stores[0] else [None, draw.choice(["Total", ""]), *sums]
+    lines = [[stores[0] and "store", name, *measures], *rows, *[[]] * draw.randint(0, 1), total]
+    upload = read("\n".join(",".join(cell for cell in line if cell is not None) for line in lines), target="sales")
+    expected = {store or "sales": (first, [float(row[2]) for row in rows if row[0] == store]) for store in stores}
+    assert summary(upload)[1] == expected
+    assert [item.reason for item in upload.report.left_out] == ["totals"]
+
+
+def test_a_single_row_above_its_total_is_no_header(read, summary):
+    upload = read("store,date,sales,price\nNorth,2024-01-18,1809.0,2.5\nTotal,,1809.0,2.5\n", target="sales")
+    assert list(summary(upload)[1].values()) == [("2024-01-18", [1809])]
+
+
+@pytest.mark.parametrize("above", ["Updated,2024-05-01", "Column,1,2,3", "From,2019,,", "Year,2023,2023,2023"])
+def test_times_or_numbers_above_a_header_of_periods_leave_it_the_header(read, summary, above):
+    upload = read(f"{above}\ngeo,2020,2021,2022\nAT,1,2,3\nBE,4,5,6\n")
+    assert summary(upload)[1] == {"AT": ("2020-01-01", [1, 2, 3]), "BE": ("2020-01-01", [4, 5, 6])}

@@ -138,9 +138,31 @@ class _TopRows:
             regular = all(step <= 10 or len(periods[0]) > (4 if step >= 70 else 6) for step in steps)
             if not may_be_time(periods[0]):  # day numbers, which look like any others
                 regular = not dated and index + 1 < len(self.rows)
-            if regular and (len(periods) > 5 or dated * 2 < len(below)):
+            if regular and (len(periods) > 5 or dated * 2 < len(below)) and not self._is_data_row(index, columns):
                 return index
         return None
+
+    def _is_data_row(self, index: int, periods: list[int]) -> bool:
+        """Whether a row has one time, and values that only look like periods, as 1809.0 and 2015 do."""
+        row, types = self.rows[index], self.types[index]
+        values = [column for column in periods if types[column] is CellType.NUMBER]
+        times = [column for column, text in enumerate(row) if may_be_time(text)]
+        dates = [column for column in times if types[column] is CellType.TIME]
+        below = self.types[index + 1 : index + 21]
+        if values and dates and not any(other[column] is CellType.NUMBER for other in below for column in dates):
+            return True
+        for above in range(max(index - 20, 0), index):  # one with a time and numbers in the same columns
+            cells, kinds = self.rows[above], self.types[above]
+            years = [cells[column] for column in periods if may_be_time(cells[column])]
+            if len(set(years)) < len(years) == len(periods):  # an upper heading, such as a base year
+                continue
+            timed = {column for column in dates if kinds[column] is CellType.TIME} or {
+                column for column in times if may_be_time(cells[column]) and len(cells[column]) == len(row[column])
+            }
+            numbers = {column for column in values if kinds[column] is CellType.NUMBER}
+            if timed and numbers and len(timed | numbers) > max(1, len(periods) // 2):
+                return True
+        return False
 
     def names(self, header: int, start: int) -> tuple[list[str], frozenset[str]]:
         """The column names, and those of annotation columns.
