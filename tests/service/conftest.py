@@ -194,7 +194,7 @@ SETUPS = {"embedded": embedded, "postgresql": postgresql, "thorough": embedded}
 # The modules about the store and jobs run on both databases. Trainings are brief, except for the modules that are not
 # named here: those are about what a model has learned.
 ON_BOTH = {
-    *("append_guards", "undo"),
+    *("append_guards", "leads", "undo"),
     *("auth", "backups", "datasets", "forecasts", "migrations", "refusals", "stalled", "state"),
     *(
         "jobs",

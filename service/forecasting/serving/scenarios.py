@@ -109,7 +109,8 @@ def _apply_all(changes: Sequence[Change], resolved: ResolvedQuery, futures: Floa
     for change in changes:
         where = _apply(change, resolved, futures[:, : resolved.horizon])
         firsts.append(np.where(where.any(axis=1), where.argmax(axis=1), resolved.horizon))
-    served = np.array([servable_steps(future[: resolved.horizon]) for future in futures])
+    known = len(resolved.predictor.signature.known)
+    served = np.array([servable_steps(future[: resolved.horizon, :known]) for future in futures])
     for change, first in zip(changes, firsts, strict=True):
         if served.any() and (first >= served).all():
             raise ServiceError(
