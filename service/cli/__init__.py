@@ -120,7 +120,7 @@ def compare(
     file: File,
     architectures: Annotated[str | None, typer.Option(metavar="A,B", help="[default: tcn,lstm,gru,hybrid]")] = None,
     basis: Annotated[str, typer.Option(metavar="state|memory|parameters", help="What is equal.")] = "state",
-    sizes: Annotated[str | None, typer.Option(metavar="A,B", help="Such as 1KB,4KB. By default, three.")] = None,
+    sizes: Annotated[str | None, typer.Option(metavar="A,B", help="Such as 4KB,16KB. By default, three.")] = None,
     seeds: Annotated[str | None, typer.Option(metavar="NUMBER", help="Trainings of each entry.  [default: 3]")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Save error against size.")] = None,
     **flags: str | None,

@@ -135,7 +135,7 @@ def test_the_baseline_is_the_same_whatever_a_models_seasons_and_sees_nothing_ahe
             "horizon": 4,
             "quality": "fast",
             "architectures": ["tcn"],
-            "sizes": [900],
+            "sizes": [1900],
             "seeds": 1,
         }
         (entry,) = api.ok("POST", "/v1/comparisons?wait=100", json=design | settings)["entries"]

@@ -50,7 +50,8 @@ def test_the_python_examples(examples, api, name):
     assert made["test"].forecasts().y.count() == made["test"].overall["values"] == made["test"].by_step["values"].sum()
     assert list(made["client"].anomalies(name).query("y == 40").unique_id) == ["coffee"]
     model = api.ok("GET", f"/v1/models/{name}")
-    assert (model["version"], model["holidays"], model["schedule"]["cron"]) == (1, "DE", "0 3 * * MON")
+    assert (model["version"], model["holidays"], model["schedule"]["cron"]) == (1, "auto", "0 3 * * MON")
+    assert api.ok("GET", f"/v1/models/{name}/versions/2")["settings"]["holidays"] == "DE"  # which was rolled back
 
 
 @pytest.mark.thorough

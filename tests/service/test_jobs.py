@@ -31,6 +31,7 @@ def test_a_free_worker_takes_short_jobs_while_another_trains(own_server, sales):
     long = api.start_long_training("heavy")
     assert api.ok("POST", "/v1/models/heavy/train")["waiting_for"] == "an earlier training"
     api.train("light", channels=4)
-    design = {"dataset": "light", "horizon": 2, "quality": "fast", "architectures": ["gru"], "sizes": [800], "seeds": 1}
+    design = {"dataset": "light", "horizon": 2, "quality": "fast", "architectures": ["gru"], "seeds": 1}
+    design["sizes"] = [1600]
     assert api.ok("POST", "/v1/comparisons?wait=100", json=design)["status"] == "succeeded"
     assert api.job(long)["status"] == "running"

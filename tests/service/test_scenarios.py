@@ -166,7 +166,8 @@ def test_the_table_has_history_and_forecast_under_the_files_own_id_columns(api, 
     assert table.merge(rows, on=["store", "item", "ds"]).eval("y_x == y_y").sum() == len(rows)
     ahead = frame(api.forecast("chain", quantiles="0.1,0.9"))
     pd.testing.assert_frame_equal(table[table.y.isna()][list(ahead)].reset_index(drop=True), ahead, rtol=1e-5)
-    assert [row["y"] for row in api.ok("GET", f"{chain}/table?history=true&history=false")] == [None] * 12
+    assert [row["y"] for row in api.ok("GET", f"{chain}/table?history=false")] == [None] * 12
+    assert "history" in api.refused(422, "GET", f"{chain}/table?history=true&history=false")["detail"]
     latest = api.ok("GET", f"{chain}/table?series=1/tea&past=2&to=2024-02-20")
     assert [row["ds"] for row in latest] == ["2024-02-19", "2024-02-20"]
 
