@@ -51,7 +51,9 @@ class ModelSettings(BaseModel):
     exclude: tuple[DatesOrColumn, ...] = Field(
         (), max_length=1000, description="Treat as gaps: dates, ranges such as 2020-03-01/2020-05-31, or flag columns."
     )
-    quality: Quality = Field("standard", description="Trades training time for accuracy.")
+    quality: Quality = Field(
+        "standard", description="Trades training time for accuracy. `instant` takes a pretrained network as it is."
+    )
     seed: int = Field(0, ge=0, lt=2**32)
     device: Device = Field("auto", description="Where to train. Any model serves on the CPU.")
     memory_budget: Budget | None = Field(None, description='Bounds weights + one state + peak: bytes, or "64KB".')

@@ -6,7 +6,7 @@ import { count, step } from "./format.js";
 import { more } from "./parts.js";
 
 export const BACKBONES = ["tcn", "lstm", "gru", "rnn", "hybrid", "lstm-tcn"];
-export const QUALITIES = ["fast", "standard", "best"];
+export const QUALITIES = ["instant", "fast", "standard", "best"];
 
 const SHAPE = {
   channels: "Channels",
@@ -49,7 +49,13 @@ export function settingsFields(data, settings) {
     knownFields(data, settings),
     more(
       "Holidays, events, exclusions and bounds",
-      field("Holidays", own("holidays", { hint: "A country or region, such as JP or US-CA." })),
+      field("Holidays", {
+        name: "holidays",
+        value: settings.holidays === null ? "none" : settings.holidays, // left blank, it would become auto
+        placeholder: "auto",
+        suggestions: ["auto", "none"],
+        hint: "“auto” finds them in the data. Or a country or region, such as JP or US-CA, or “none”.",
+      }),
       field("Events", {
         name: "events",
         value: events.join("\n"),
@@ -73,7 +79,11 @@ export function settingsFields(data, settings) {
       h(
         "div.grid",
         choice("Architecture", [...BACKBONES, "auto"], own("architecture")),
-        choice("Quality", QUALITIES, own("quality", { value: settings.quality ?? "standard" })),
+        choice("Quality", QUALITIES, {
+          name: "quality",
+          value: settings.quality ?? "standard",
+          hint: "“instant” skips training, and needs the default network.",
+        }),
         field("State budget", own("state_budget", { hint: "For one series, such as 4KB." })),
         field("Memory budget", own("memory_budget", { hint: "Weights, one state and peak." })),
         Object.entries(SHAPE).map(([name, label]) => field(label, own(name, { inputmode: "decimal", ...automatic }))),

@@ -41,14 +41,18 @@ def test_the_sample_is_forecast_with_no_server_as_the_server_would(api, tempocas
     sample = tempocast("sample").stdout
     assert sample == tempocast("sample").stdout
     (tmp_path / "sales.csv").write_text(sample)
-    flags = ["--horizon", 8, "--known", "promo", "--quality", "fast", "--quantiles", "0.05,0.95"]
-    result = tempocast("forecast", "sales.csv", *flags, cwd=tmp_path)
+    flags = ["--horizon", 8, "--known", "promo", "--quality", "instant", "--holidays", "none"]
+    result = tempocast("forecast", "sales.csv", *flags, "--quantiles", "0.05,0.95", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert all(words in result.stderr for words in ("Read 3 series", "100%", "Memory: receptive field"))
     assert [path.name for path in tmp_path.iterdir()] == ["sales.csv"]
 
     api.ok("PUT", f"/v1/datasets/{name}", content=sample)
-    api.train(name, horizon=8, known=["promo"])
+    api.train(name, horizon=8, known=["promo"], quality="instant", holidays="none")
+    notes = api.ok("GET", f"/v1/models/{name}")["notes"]
+    assert any("fitted effects" in note for note in notes)
+    for printed in result.stderr, tempocast("train", name, "--url", api.base_url).stderr:
+        assert all(note in printed for note in notes)
     served = pd.DataFrame(api.forecast(name, quantiles="0.05,0.95")["forecast"])
     assert len(served) == 3 * 8
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.stdout)), served, rtol=1e-4)

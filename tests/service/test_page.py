@@ -243,6 +243,50 @@ def test_added_rows_give_a_track_record_with_anomalies(page, rows, visit):
     expect(page.get_by_role("row", name="shop/item 3 2024-03-01 9,999")).to_be_visible()
 
 
+def test_the_latest_write_is_undone_after_a_preview_and_no_other_in_its_place(page, api, sales, name):
+    api.upload(name, sales())
+    before, undo = api.rows(name), button(page, "Undo the latest write")
+    page.goto(f"/#/datasets/{name}")
+    expect(fact(page, "Series")).to_have_text("3")
+    expect(undo).to_have_count(0)
+    api.append(name, [{"unique_id": "a", "ds": "2024-03-01", "y": 1}])
+    page.reload()
+    undo.click()
+    expect(fact(page, "Cells removed")).to_have_text("1")
+    api.append(name, [{"unique_id": "a", "ds": "2024-03-01", "y": 2}])
+    both = api.rows(name)
+    button(page, "Undo").click()
+    expect(page.get_by_role("alert")).to_contain_text("changed")
+    undo.click()
+    button(page, "Cancel").click()
+    assert api.rows(name) == both
+
+    for cells in "Cells changed", "Cells removed":
+        undo.click()
+        expect(fact(page, cells)).to_have_text("1")
+        with page.expect_response("**/undo?limit=1"):
+            button(page, "Undo").click()
+        expect(page.locator("[aria-busy=true]")).to_have_count(0)
+    expect(undo).to_have_count(0)
+    assert api.rows(name) == before
+
+
+def test_an_instant_model_shows_its_notes_and_keeps_its_holidays_off(page, api, sales, name):
+    api.upload(name, sales())
+    api.train(name, known=["promo"], quality="instant", holidays=None)  # null, as the first release stored "none"
+    page.goto(f"/#/models/{name}/forecast")
+    notes = api.ok("GET", f"/v1/models/{name}")["notes"]
+    assert any("fitted effects" in note for note in notes)
+    expect(page.locator(".notes li")).to_have_text([note.replace("`", "") for note in notes])
+    page.get_by_role("link", name="Memory").click()
+    expect(page.get_by_label("Quality").locator("option")).to_have_text(["fast", "standard", "best"])
+    page.get_by_role("link", name="Settings").click()
+    button(page, "Save and train").click()
+    expect(page.locator(".title")).to_contain_text("Version 2")
+    model = api.ok("GET", f"/v1/models/{name}")
+    assert (model["quality"], model["holidays"]) == ("instant", "none")
+
+
 def test_an_entry_of_a_comparison_is_served_then_rolled_back_and_pinned(page, api, visit):
     visit("memory")
     expect(page.get_by_text(f"The last {api.ok('GET', '/v1/models/paged/lookback')['steps']} steps")).to_be_visible()

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from tempocast.service.cli import app as command_line
 
-DESIGN = {"horizon": 4, "known": ["promo"], "quality": "fast", "architectures": ["tcn", "gru"], "sizes": ["1KB"]}
+DESIGN = {"horizon": 4, "known": ["promo"], "quality": "fast", "architectures": ["tcn", "gru"], "sizes": ["2KB"]}
 
 
 def plan(api, **question):
@@ -71,11 +71,11 @@ def test_a_comparison_ranks_its_entries_and_any_can_be_served(api, name, sales, 
     table = pd.read_csv(io.StringIO(api.get(url, params={"format": "csv"}).text))
     assert list(table.architecture) == ["tcn", "gru"]
     assert list(table.sql) == pytest.approx([entry["sql"] for entry in done["entries"]])
-    assert ((table.state_bytes == table.used) & (table.used <= 1000) & (table.sql_spread > 0)).all()
+    assert ((table.state_bytes == table.used) & (table.used <= 2000) & (table.sql_spread > 0)).all()
     assert table.pareto[table.sql.idxmin()]
     assert table.pareto[table.sort_values(["used", "sql"]).index[0]]
 
-    flags = ["--horizon", 4, "--known", "promo", "--quality", "fast", "--architectures", "gru", "--sizes", "1KB"]
+    flags = ["--horizon", 4, "--known", "promo", "--quality", "fast", "--architectures", "gru", "--sizes", "2KB"]
     command = ["compare", "-", *flags, "--seeds", 2, "--plot", tmp_path / "a.html"]
     result = CliRunner().invoke(command_line, list(map(str, command)), input=sales().to_csv(index=False))
     assert pd.read_csv(io.StringIO(result.stdout)).sql[0] == pytest.approx(table.sql[1], rel=1e-3), result.stderr
@@ -138,9 +138,9 @@ def test_a_comparison_keeps_its_entries_within_budgets(api, shop, basis, budgets
 
 def test_serving_an_entry_changes_only_a_models_network_and_keeps_to_its_budget(api, shop, name, sales):
     api.upload(name, sales())
-    api.train(name, horizon=2, known=["promo"], holidays="DE", cap=500, state_budget=1200, seed=3)
+    api.train(name, horizon=2, known=["promo"], holidays="DE", cap=500, state_budget=2200, seed=3)
     url = f"/v1/models/{name}"
-    before, started = api.ok("GET", url), started_and_cancelled(api, dataset=shop, sizes=[1000, 1100, 4000])
+    before, started = api.ok("GET", url), started_and_cancelled(api, dataset=shop, sizes=[2000, 2100, 6000])
     serve = f"/v1/comparisons/{started['id']}/serve"
     assert "state_budget" in api.refused(422, "POST", serve, json={"entry": 5, "model": name})["detail"]
     assert api.ok("GET", url) == before
@@ -149,4 +149,15 @@ def test_serving_an_entry_changes_only_a_models_network_and_keeps_to_its_budget(
     network = {key: entry[key] for key in ("architecture", "kernel_size", "levels", "channels", "head_width")}
     kept = [*entry, "dataset"]
     assert {key: after[key] for key in kept} == {key: before[key] for key in kept} | network
-    assert (after["architecture"], after["memory"]["state_bytes"] <= 1200) == ("gru", True)
+    assert (after["architecture"], after["memory"]["state_bytes"] <= 2200) == ("gru", True)
+
+
+def test_an_instant_model_that_is_given_an_entrys_network_takes_its_quality(api, name, sales):
+    api.upload(name, sales())
+    api.train(name, known=["promo"], quality="instant")
+    refusal = api.refused(422, "POST", "/v1/comparisons", json=DESIGN | {"dataset": name, "quality": "instant"})
+    assert "pretrained" in refusal["detail"]
+    started = started_and_cancelled(api, dataset=name, sizes=["8KB"])
+    api.finish(api.ok("POST", f"/v1/comparisons/{started['id']}/serve", json={"entry": 2, "model": name}))
+    model = api.ok("GET", f"/v1/models/{name}")
+    assert (model["architecture"], model["quality"]) == ("gru", "fast")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from tempocast.models.settings import ModelSettings
+from tempocast.models.settings import ModelSettings, Quality
 from tempocast.service.api import responses
 from tempocast.service.api.dependencies import NAME, Id, Listing, Service
 from tempocast.service.api.waiting import Wait, WaitingQuery, accepted, wait_for
@@ -23,7 +23,7 @@ _COMPARISON: dict[str, Any] = {
     "dataset": "sales",
     "horizon": 3,
     "architectures": ["tcn", "gru"],
-    "sizes": ["1KB"],
+    "sizes": ["4KB"],
     "seeds": 1,
 }
 
@@ -32,6 +32,7 @@ class ComparisonRequest(ComparisonSpec, ModelSettings):
     model_config = ConfigDict(json_schema_extra={"examples": [{**_COMPARISON, "quality": "fast"}]})
 
     dataset: str = Field(pattern=NAME)
+    quality: Quality = Field("standard", description="Of each training. `instant` is refused: no entry is pretrained.")
 
 
 class ComparisonListing(Listing):

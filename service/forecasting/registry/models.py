@@ -35,7 +35,7 @@ class Model(ModelSettings):
     pinned: bool = Field(description="If so, new versions are stored and do not serve.")
     scores: HeldOutScores | None
     beats_baseline: bool | None = Field(description=BEATS_BASELINE)
-    notes: list[str]
+    notes: list[str] = Field(description="Which columns, holidays and other series it uses, and any warnings.")
     memory: Memory | None = Field(description="Of the serving version, or as planned until there is one.")
     pending: Pending | None = Field(description="Other settings that are in training, held by a pin, or have failed.")
     job: Job | None = Field(description="The latest.")

@@ -109,6 +109,8 @@ def _with_network(
     connection: Connection, dataset: DatasetRow, own: ModelSettings, entry: ModelSettings
 ) -> ModelSettings:
     changed = own.model_copy(update=entry.model_dump(include=comparison.NETWORK))
+    if own.quality == "instant":  # the entry's shape is not pretrained
+        changed = changed.model_copy(update={"quality": entry.quality})
     schema = loaders.schema(dataset)
     data = schema.calendar, schema.columns, loaders.stats(connection, dataset)
     # With the seasons that the model has now, since a plan would otherwise give one up to make room.

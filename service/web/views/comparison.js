@@ -16,6 +16,7 @@ import { BACKBONES, QUALITIES } from "../settings.js";
 const TONES = ["blue", "violet", "teal", "rose", "amber", "ink"];
 const BASES = { state: "State of one series", memory: "Weights, one state and peak", parameters: "Parameters" };
 const SHARED = ["horizon", "known", "defaults", "holidays", "events", "exclude", "floor", "cap", "device"];
+const TRAINED = QUALITIES.filter((quality) => quality !== "instant"); // entries have shapes that are not pretrained
 const BUDGETS = ["state_budget", "memory_budget"];
 
 function start({ version: { settings, blueprint }, dataset }, reload) {
@@ -35,7 +36,7 @@ function start({ version: { settings, blueprint }, dataset }, reload) {
       choice("Equal in", Object.entries(BASES), { name: "basis" }),
       field("Sizes", { name: "sizes", placeholder: "Three usual ones", hint: "Such as 4KB, 16KB." }),
       field("Seeds", { name: "seeds", type: "number", min: 1, max: 10, value: 3, required: true }),
-      choice("Quality", QUALITIES, { name: "quality", value: settings.quality }),
+      choice("Quality", TRAINED, { name: "quality", value: settings.quality }),
     ),
   );
 }
