@@ -20,6 +20,7 @@ EXTRAPOLATION = 0.5  # of a column's range: how far beyond it a curve goes on
 SMALLEST_FACTOR = 0.15  # a value that an effect has all but wiped out says nothing of the level
 LARGEST_LOG = 6.0
 MEAN_RATE = 0.03
+MISSED_LIFTS = 3  # among a long run of zeros, after which a series is taken for dead
 GAIN_DEVIATION = 0.25  # how much series differ in the strength of an effect, before their own rows say
 
 
@@ -92,6 +93,10 @@ class Effects:
             effect = effect.clip(-LARGEST_LOG, LARGEST_LOG)
             y = np.where(effect < math.log(SMALLEST_FACTOR), np.nan, y * np.exp(-effect))
         else:
+            if self.config.effect_width:
+                idle = states["idle"].copy()
+                _skip_dead(idle, y, lengths, layout.dead_run(self.config), effect)
+                states["idle"] = idle
             y = y - effect
         size = rows["size"][row]
         relative = np.divide(effect, size, out=np.zeros(len(y)), where=size > 0)
@@ -193,6 +198,24 @@ def _add_columns(
             row += 1
         for place, value in enumerate((count, last_residual, last_total, sum_xx, sum_xy, sum_yy)):
             gains[series, place] = value
+
+
+@cached
+def _skip_dead(idle: NDArray[np.float32], y: Floats, lengths: Integers, shortest_run: int, effect: Floats) -> None:
+    """Nothing is added to a series that has long stayed at zero even where the effects would have lifted it."""
+    first = 0
+    for series in range(len(lengths)):
+        zeros, missed = idle[series]
+        for row in range(first, first + lengths[series]):
+            is_dead = zeros >= shortest_run and missed >= MISSED_LIFTS
+            if y[row] == 0:
+                zeros, missed = zeros + 1, missed + (effect[row] > 0)
+            elif not math.isnan(y[row]):
+                zeros = missed = 0
+            if is_dead:
+                effect[row] = 0.0
+        idle[series, 0], idle[series, 1] = zeros, missed
+        first += lengths[series]
 
 
 @cached

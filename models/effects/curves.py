@@ -40,7 +40,7 @@ def curve(x: Floats, *, may_be_log: bool) -> Term:
     low, high = (present.min(), present.max()) if len(present) else (0.0, 0.0)
     is_log = bool(may_be_log and 0 < low < high < 30 * low)
     x, present = transformed(x, is_log=is_log), transformed(present, is_log=is_log)
-    if low == high:
+    if high - low <= 1e-9 * abs(high):  # or rounding alone would make a curve, whose knots coincide
         return Term(np.zeros((*x.shape, KNOTS)), np.arange(KNOTS, dtype=np.float64))
     # Partly even, so that no two knots coincide where most values are the same.
     knots = 0.8 * np.quantile(present, QUANTILES) + 0.2 * np.linspace(present.min(), present.max(), KNOTS)
@@ -58,7 +58,8 @@ def fit(target: Floats, terms: list[Term], high_pass: HighPass, *, by_series: bo
     residuals = target
     for _ in range(2):  # the second pass weighs outliers down
         scale = deviations(residuals, high_pass.mask)
-        weights = 1 / np.maximum(scale, np.sqrt(scale * np.abs(residuals) / OUTLIER) if residuals is not target else 0)
+        excess = np.abs(residuals) / scale / OUTLIER if residuals is not target else np.ones(1)
+        weights = 1 / scale / np.sqrt(excess.clip(1))
         regression = _Regression.of(target * weights, filtered * weights[..., None], terms, high_pass, by_series)
         residuals = target - np.einsum("stp,sp->st", filtered, _of_series(regression.solve(penalties), len(target)))
     penalties = regression.selected(penalties)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tempocast.models.config import ModelConfig
+from tempocast.models.data.calendar import DAY
 
 KNOTS = 8
 HOLIDAY_TERMS = 40
@@ -33,6 +34,11 @@ def window(config: ModelConfig) -> int:
     return min(max(4 * config.horizon, 13), 400)
 
 
+def dead_run(config: ModelConfig) -> int:
+    """The zeros in a row that may mean a series' end: more than a night or a weekend can hold."""
+    return max(round(3 * DAY / config.calendar.step_seconds), 13)
+
+
 def value_widths(config: ModelConfig) -> list[int]:
     return [KNOTS if column.categories is None else len(column.categories) for column in config.known_columns]
 
@@ -56,6 +62,7 @@ def state_dtype(config: ModelConfig) -> np.dtype[np.void]:
         [
             ("row", "f4"),  # of the coefficients
             ("negative", "f4"),  # 1 once a value has been below zero
+            ("idle", "f4", (2 * bool(config.effect_width),)),  # zeros in a row, and those of them that defied a lift
             ("means", "f8", (len(config.known),)),  # of each column's effect, which stand in for a blank
             ("gain", "f8", (6 * bool(config.known),)),  # sums from which the series' own strength of them follows
             ("sources", "f4", (lag_slots(config), longest_lag(config) + 1)),  # the latest values, newest first
