@@ -108,7 +108,8 @@ class TrainingLoop:
                 elif done - kept_steps >= PATIENCE * interval:
                     break
         on_steps(preset.steps - done)
-        trainer.restore(kept)
+        if np.isfinite(best):  # else it diverged, which `export` reports
+            trainer.restore(kept)
         trainer.steps = kept_steps
         gain = 1 - best / untrained if untrained else CONVINCING_GAIN / 2
         trainer.shrinkage = float(np.interp(gain, [0, CONVINCING_GAIN], [0.5, 1]))
