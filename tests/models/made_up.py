@@ -4,8 +4,10 @@ from functools import cache
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 import torch
 
+from tempocast import models
 from tempocast.models.card import ModelCard
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Column, Panel, Series
@@ -53,7 +55,7 @@ def aligned(forecaster):
     return [forecaster.signature.align(one, COLUMNS) for one in SHOPS.series]
 
 
-def untrained(config):
+def untrained(config, effects=None):
     """Random weights throughout, so that every input matters."""
     torch.manual_seed(0)
     networks = [Network(config) for _ in range(config.ensemble_size)]
@@ -64,8 +66,34 @@ def untrained(config):
         [1 / len(networks)] * len(networks),
     )
     card = ModelCard(config=config, moments=moments, member_weights=weights)
-    return NeuralForecaster(card, Effects.none(config), networks)
+    return NeuralForecaster(card, effects or Effects.none(config), networks)
 
 
 def forecast(forecaster, series):
     return forecaster.forecast(series, [one.origin for one in series])
+
+
+def drifting(random, shape, persistence):
+    """Noise with a deviation of one, of which `persistence` is left a step later."""
+    values = random.normal(size=shape)
+    for step in range(1, shape[-1]):
+        values[..., step] = persistence * values[..., step - 1] + (1 - persistence**2) ** 0.5 * values[..., step]
+    return values
+
+
+def table(times, y, ahead=0, **columns):
+    """A frame in long form, from arrays of (series, time). The last `ahead` times have no y."""
+    y = np.atleast_2d(y).astype(float)
+    y[:, len(times) - ahead :] = np.nan
+    ids = np.repeat([f"s{index}" for index in range(len(y))], len(times))
+    cells = {name: np.broadcast_to(values, y.shape).ravel() for name, values in {"y": y, **columns}.items()}
+    return pd.DataFrame({"unique_id": ids, "ds": np.tile(times, len(y)), **cells})
+
+
+def instant(frame, horizon, **changes):
+    return models.train(frame, horizon=horizon, quality="instant", device="cpu", **changes)
+
+
+def means(model, frame):
+    """(series, step)"""
+    return model.forecast(frame)["mean"].to_numpy().reshape(frame.unique_id.nunique(), -1)

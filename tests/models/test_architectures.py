@@ -39,11 +39,11 @@ def test_changing_the_future_changes_no_earlier_output(model):
     changed = Series(series.start, series.y.copy(), series.covariates.copy())
     changed.y[150:] *= -3
     changed.covariates[150:] = 1
-    rows, _ = model.smoothers.advance(model.smoothers.empty(2), [series, changed], np.array([200, 200]), training=True)
+    rows, _ = model.pipeline.advance(model.pipeline.empty(2), [series, changed], np.array([200, 200]), training=True)
     backbone = model.networks[0].backbone
     with torch.no_grad():
         outputs, _ = backbone(torch.tensor(rows.features).unflatten(0, (2, 200)), backbone.blank()[1].repeat(2, 1, 1))
-    for emitted in (rows.features, rows.summaries, rows.profiles, outputs.numpy()):
+    for emitted in (rows.features, rows.summaries, rows.rings, outputs.numpy()):
         before, after = emitted.reshape(2, 200, -1)
         np.testing.assert_array_equal(before[:150], after[:150])
         assert not np.array_equal(before[150:], after[150:], equal_nan=True)
@@ -90,7 +90,8 @@ def test_reported_bytes_are_the_bytes_kept(model):
     report = memory.report(model.config, series=3)
     states = model.advance(model.empty(3), aligned(model)[:3])
     assert len(states.tobytes()) == 3 * report.state_bytes == 3 * sum(dict(report.state_parts).values())
-    assert report.weights_bytes == sum(each.nbytes for each in model.networks[0].state_dict().values())
+    weights = sum(each.nbytes for each in model.networks[0].state_dict().values())
+    assert report.weights_bytes == weights + model.effects.coefficients.nbytes
     assert report.total_bytes == report.weights_bytes + states.nbytes + report.peak_bytes
 
 

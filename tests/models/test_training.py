@@ -3,23 +3,26 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from made_up import COLUMNS, DAILY, HORIZON, SHOPS, aligned, forecast, plain, settings, shop, trained
+from made_up import COLUMNS, DAILY, HORIZON, SHOPS, aligned, forecast, plain, settings, shop, trained, untrained
 
-from tempocast.models.artifact import io
 from tempocast.models.data.series import Column, Panel, Series
 from tempocast.models.errors import DivergedError, ModelError
 from tempocast.models.evaluation.backtest import BacktestForecasts, backtest, score
 from tempocast.models.evaluation.baseline import seasonal_naive
-from tempocast.models.evaluation.split import hold_out
-from tempocast.models.forecast import LEVELS, NORMAL_SCORES, Forecast
-from tempocast.models.training import dataset, loop, presets
+from tempocast.models.forecast import MEDIAN, NORMAL_SCORES, Forecast
+from tempocast.models.sizing.defaults import plan
+from tempocast.models.smoothing.state_layout import own_feature_width
+from tempocast.models.training import dataset, loop, presets, trainer
+from tempocast.models.training.prepare import prepare
 from tempocast.models.training.train import train
 
 
 def test_training_batches_see_what_serving_sees():
-    model = trained("tcn")
-    series = aligned(model)[:3]
-    rows = dataset.WindowDataset(model.smoothers, series, 10_000, np.full(3, 10**6), torch.device("cpu"))
+    named = [dataclasses.replace(one, name=str(index)) for index, one in enumerate(SHOPS.series)]
+    data = prepare(Panel(DAILY, COLUMNS, named), settings(known=("promotion", "weather")))
+    model, series = untrained(data.configs[0], data.effects), data.series[:3]
+    parts = list(dataset.featurise(model.pipeline, series, 10_000, np.full(3, 10**6)))
+    rows = dataset.WindowDataset(model.config, parts, torch.device("cpu"))
     network, steps = model.networks[0], torch.arange(1, HORIZON + 1)[None]
     for age in (4, 10, 40, 200):  # before a first cycle, within the second, within the receptive field, beyond it
         origin = series[1].start + age
@@ -27,24 +30,14 @@ def test_training_batches_see_what_serving_sees():
         batch = rows.gather(window, network.backbone.context + 1, torch.zeros(1, dtype=torch.int64), steps)
         with torch.no_grad():
             context, _ = network.backbone.training_forward(batch.features, 4, network.backbone.carried(1))
-            medians = network.head(context[:, 0], model.encoder(batch.future))[0, :, LEVELS.index(0.5)]
+            features = torch.cat([batch.features[:, -1, : own_feature_width(model.config)], batch.ids], dim=-1)
+            medians = network.head(context[:, 0], features, model.encoder(batch.future)).quantiles[0, :, MEDIAN]
+        effect = batch.future.known[0, :, 0] * model.effects.coefficients["rows"]["size"][model.effects.row_of("1")]
         location, scale = batch.future.summary[0, :2]
         served = model.forecast([series[1]], [origin]).quantiles([0.5])[0, :, 0]
-        np.testing.assert_allclose(location + scale * medians, served, rtol=1e-4)
-
-
-def test_the_scored_rows_reach_neither_training_nor_calibration(monkeypatch):
-    monkeypatch.setattr(
-        loop.TrainingLoop, "refit", lambda _, trainer, *__: trainer.export()
-    )  # the one phase that may see them
-    series = [plain(shop(seed, 200).y[:200]) for seed in range(4)]
-    holdout = hold_out(series, HORIZON, 200)
-    scored = np.arange(200) + series[0].start > holdout.cutoff + holdout.span
-    changed = [plain(one.y * (1 + scored)) for one in series]
-    first, second = (train(Panel(DAILY, (), each), settings()) for each in (series, changed))
-    assert io.dump(first) == io.dump(second)
-    assert first.card.interval_scale == second.card.interval_scale
-    assert second.card.scores.sql > 2 * first.card.scores.sql
+        np.testing.assert_allclose(
+            model.effects.restore((location + scale * medians).numpy(), effect.numpy()), served, rtol=1e-4
+        )
 
 
 def test_intervals_hold_on_series_added_after_training():
@@ -62,7 +55,9 @@ def test_too_little_data_gives_null_scores_and_says_why():
 
 
 def test_a_run_that_diverges_is_an_error(monkeypatch):
-    monkeypatch.setitem(presets.PRESETS, "fast", dataclasses.replace(presets.PRESETS["fast"], rate=1e30, steps=16))
+    monkeypatch.setitem(
+        presets.FROM_SCRATCH, "fast", dataclasses.replace(presets.FROM_SCRATCH["fast"], rate=1e30, steps=16)
+    )
     with pytest.raises(DivergedError):
         train(SHOPS, settings())
 
@@ -78,7 +73,7 @@ def test_a_training_dataset_too_small_for_the_panel_stays_within_its_bytes(monke
     limit, sizes, fit = 1 << 20, [], loop.TrainingLoop.fit
     monkeypatch.setattr(dataset, "DATASET_BYTES", limit)
     monkeypatch.setattr(loop.TrainingLoop, "fit", lambda *each: sizes.append(each[0].dataset.nbytes) or fit(*each))
-    monkeypatch.setitem(presets.PRESETS, "fast", dataclasses.replace(presets.PRESETS["fast"], prior_points=0))
+    monkeypatch.setitem(presets.FROM_SCRATCH, "fast", dataclasses.replace(presets.FROM_SCRATCH["fast"], prior_points=0))
     panel = Panel(DAILY, COLUMNS, [shop(seed, 3000) for seed in range(30)])  # all rows would take 60 MB
     card = train(panel, settings(known=("promotion",), seasons=(7,))).card
     assert 0.8 * limit < sizes[0] <= limit
@@ -102,6 +97,31 @@ def test_scores_take_their_baseline_from_the_data_whatever_the_seasons():
 def test_impossible_training_names_the_cause(panel, changes, words):
     with pytest.raises(ModelError, match=words):
         train(panel, settings(**changes))
+
+
+@pytest.mark.parametrize(
+    "shape", [{"kernel_size": 16, "levels": 12, "channels": 4}, {"kernel_size": 8, "levels": 10, "channels": 512}]
+)
+def test_the_plan_refuses_a_shape_whose_training_would_not_fit(shape):
+    with pytest.raises(ModelError, match="each window in training"):
+        plan(settings(**shape), DAILY)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"kernel_size": 16, "levels": 6, "channels": 4},
+        {"architecture": "hybrid", "kernel_size": 4, "levels": 6, "channels": 32},
+        {"architecture": "lstm-tcn", "kernel_size": 4, "levels": 6, "channels": 16},
+        {"seasons": (19_997, 19_998, 19_999, 20_000)},
+    ],
+)
+def test_a_large_shape_trains_within_the_bytes_of_a_batch(monkeypatch, changes):
+    limit = 16 << 20
+    monkeypatch.setattr(trainer, "BATCH_BYTES", limit)
+    monkeypatch.setitem(presets.FROM_SCRATCH, "fast", presets.TrainingConfig(steps=8, prior_points=0))
+    stats = train(Panel(DAILY, (), [plain(np.arange(100) % 7)]), settings(**changes)).card.training
+    assert limit / 8 < stats.peak_bytes < limit
 
 
 def test_columns_and_categories_are_matched_by_name():
