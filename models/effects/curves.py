@@ -57,7 +57,7 @@ def fit(target: Floats, terms: list[Term], high_pass: HighPass, *, by_series: bo
     penalties = [BENDS[0] if term.knots is not None else 0.0 for term in terms]
     residuals = target
     for _ in range(2):  # the second pass weighs outliers down
-        scale = deviations(residuals, high_pass.mask)
+        scale = deviations(residuals, high_pass)
         excess = np.abs(residuals) / scale / OUTLIER if residuals is not target else np.ones(1)
         weights = 1 / scale / np.sqrt(excess.clip(1))
         regression = _Regression.of(target * weights, filtered * weights[..., None], terms, high_pass, by_series)

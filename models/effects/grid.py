@@ -12,6 +12,8 @@ import numpy as np
 from tempocast.models.data.series import Floats, Mask, Series
 
 CYCLES = 9  # over which a step's seasonal mean is taken
+ROUNDING = 1e-12
+CALMEST = 0.5  # of the median series' residual: the least that any series is taken to have
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class HighPass:
     mask: Mask  # (series, time): the cells that count
     window: int  # of the moving average
     period: int  # of the season; 1 for none
+    is_relative: bool = False  # whether the target is a logarithm, so that the series' residuals can be compared
 
     @classmethod
     def suited_to(cls, mask: Mask, seasons: Sequence[int], window: int) -> "HighPass":
@@ -67,7 +70,7 @@ def linked(y: Floats, seasons: Sequence[int], window: int, *, is_multiplicative:
     values = np.nan_to_num(y)[..., None]
     # Where a series is always zero, as at night or after its end, no effect can show.
     is_idle = np.asarray(high_pass.seasonal_mean(values != 0) == 0) | (_moving_sum(values != 0, window) == 0)
-    high_pass = HighPass(high_pass.mask & ~is_idle[..., 0], high_pass.window, high_pass.period)
+    high_pass = HighPass(high_pass.mask & ~is_idle[..., 0], high_pass.window, high_pass.period, is_multiplicative)
     if is_multiplicative:
         counts = high_pass.mask.sum(axis=1).clip(1)[:, None, None]
         values = values.clip(0) / (values.clip(0).sum(axis=1, keepdims=True) / counts + 1e-300)
@@ -79,7 +82,11 @@ def linked(y: Floats, seasons: Sequence[int], window: int, *, is_multiplicative:
     return high_pass(values)[..., 0], high_pass
 
 
-def deviations(residuals: Floats, mask: Mask) -> Floats:
+def deviations(residuals: Floats, high_pass: HighPass) -> Floats:
     """(series, 1): each one's typical residual. It is infinite where there is none, which gives no weight."""
-    typical = 1.25 * np.abs(residuals).sum(axis=1, keepdims=True) / mask.sum(axis=1, keepdims=True).clip(1)
-    return np.where((typical > 0) & (mask.sum(axis=1, keepdims=True) > 4), typical, np.inf)
+    counts = high_pass.mask.sum(axis=1, keepdims=True)
+    typical = 1.25 * np.abs(residuals).sum(axis=1, keepdims=True) / counts.clip(1)
+    varies = (typical > ROUNDING * high_pass.is_relative) & (counts > 4)
+    if high_pass.is_relative and varies.any():  # or a series that hardly ever moves would outweigh all the others
+        typical = typical.clip(CALMEST * np.median(typical[varies]))
+    return np.where(varies, typical, np.inf)

@@ -36,7 +36,7 @@ def fit(config: ModelConfig, y: Floats, positions: Integers, *, is_multiplicativ
         calendar, y, positions = Calendar("D"), *_daily_means(calendar, y, positions)
     is_daily = calendar.step_seconds < 2 * DAY
     residuals, high_pass = linked(y, seasons_of(calendar), 21 if is_daily else 8, is_multiplicative=is_multiplicative)
-    scales = deviations(residuals, high_pass.mask)
+    scales = deviations(residuals, high_pass)
     mean, overall = _panel_mean(residuals / scales, high_pass)
     search = _Search(config.holiday_source, calendar, positions, mean, overall, trusts_once=trusts_once)
     search.run(_candidates(config.holiday_source, calendar, positions, is_daily=is_daily), grows=is_daily)

@@ -36,7 +36,8 @@ class Sources:
         self.persistence = _autocorrelation(scaled, self.present).clip(0, 0.999)
         own = scaled.sum(axis=1, keepdims=True) / self.present.sum(axis=1, keepdims=True).clip(1)
         scaled = np.where(self.present, scaled - own, 0)
-        self.filtered, self.mask = high_pass(scaled) * self.present, high_pass.mask
+        self.high_pass, self.mask = high_pass, high_pass.mask
+        self.filtered = high_pass(scaled) * self.present
         unseasoned = (HighPass(high_pass.mask, high_pass.window, 1)(scaled) ** 2).sum(axis=(0, 1))
         self.is_seasonal = (self.filtered**2).sum(axis=(0, 1)) < (1 - SEASONAL_SHARE) * unseasoned
         self.innovations = _innovations(self.filtered, self.present)
@@ -44,7 +45,7 @@ class Sources:
     def correlations(self, target: Floats, longest: int) -> tuple[Floats, Floats]:
         """(lag, source): the correlation of the target's innovations with each source's earlier ones, and its t."""
         mask = self.mask[..., None]
-        y = _innovations((target / deviations(target, self.mask))[..., None], mask).clip(-4, 4)[..., 0]
+        y = _innovations((target / deviations(target, self.high_pass))[..., None], mask).clip(-4, 4)[..., 0]
         x, length = self.innovations, y.shape[1]
         norm = np.sqrt((y**2).sum() * (x**2).sum(axis=(0, 1))) + 1e-300
         correlations, strengths = np.zeros((2, longest + 1, x.shape[2]))
@@ -74,7 +75,7 @@ class Sources:
             x, innovations = (
                 _delayed(each[..., source], lag) * self.mask for each in (self.filtered, self.innovations)
             )
-            weights = innovations / deviations(target, self.mask).clip(max=1e150) ** 2
+            weights = innovations / deviations(target, self.high_pass).clip(max=1e150) ** 2
             coefficient = float((weights * target).sum() / (weights * x).sum())  # the innovations are an instrument
             facts = (float(each[source]) for each in (self.means, self.deviations, self.persistence))
             found.append(LaggedEffect(source, lag, coefficient, *facts))

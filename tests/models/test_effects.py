@@ -175,7 +175,9 @@ def assert_promotion_is_seen(frame, known=("promotion",)):
 
 
 @pytest.mark.parametrize("count", [3, 30])
-@pytest.mark.parametrize("values", [0, 7, [np.nan] * 154 + [7] * 6], ids=["zero", "constant", "new"])
+@pytest.mark.parametrize(
+    "values", [0, 7, [7] * 60 + [7.1] * 100, [np.nan] * 154 + [7] * 6], ids=["zero", "constant", "one step", "new"]
+)
 def test_a_series_that_says_nothing_does_not_spoil_the_effects_of_others(count, values):
     y, promotion = promoted(count)
     y[0] = values
