@@ -1,7 +1,8 @@
 """The dates of single holidays: those of a region, or those that are kept in many countries."""
 
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import date, timedelta
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -48,10 +49,15 @@ def _after_easter(days: int) -> Rule:
 
 def _lunar(region: str, name: str) -> Rule:
     def dates(year: int) -> list[date]:
-        days = {day for each, found in by_name(region, year).items() if each.startswith(name) for day in found}
-        return sorted(day for day in days if not any(timedelta(0) < day - other < timedelta(20) for other in days))
+        named = by_name(region, year).items()
+        return _first_days({day for each, found in named if each.startswith(name) for day in found}, 20)
 
     return dates
+
+
+def _first_days(days: Collection[date], apart: int) -> list[date]:
+    """Of a holiday that lasts several. Their number changes from year to year, so terms count from the first."""
+    return sorted(day for day in days if not any(timedelta(0) < day - other < timedelta(apart) for other in days))
 
 
 _DATES = (
@@ -128,7 +134,7 @@ def by_name(region: str, year: int) -> dict[str, list[date]]:
     named: dict[str, list[date]] = {}
     for day in found if not any(each.category is UserWarning for each in caught) else ():
         for name in [*found.get_list(day), EVERY]:
-            named.setdefault(name.removesuffix(" (estimated)"), []).append(day)
+            named.setdefault(re.sub(r" \((estimated|substituted from [^)]*)\)", "", name), []).append(day)
     return named
 
 
@@ -136,7 +142,10 @@ def dates_of(source: str, name: str, year: int) -> list[date]:
     """`source` is AUTO or a region."""
     if year not in YEARS:
         return []
-    return COMMON[name](year) if source == AUTO else by_name(source, year).get(name, [])
+    if source == AUTO:
+        return COMMON[name](year)
+    days = by_name(source, year).get(name, [])
+    return days if name == EVERY else _first_days(days, 2)
 
 
 def years_of(calendar: Calendar, first: int, last: int) -> range:
@@ -151,7 +160,13 @@ def inputs(calendar: Calendar, source: str, terms: tuple[HolidayTerm, ...], posi
 
 @lru_cache(maxsize=256)
 def _block(calendar: Calendar, source: str, terms: tuple[HolidayTerm, ...], first: int, stop: int) -> Floats:
-    return indicators(calendar, source, terms, np.arange(first, stop))
+    return shares(calendar, source, terms, np.arange(first, stop))
+
+
+def shares(calendar: Calendar, source: str, terms: tuple[HolidayTerm, ...], positions: Integers) -> Floats:
+    """The indicators, with a day shared among its terms: a shop closes once, however many holidays coincide."""
+    found = indicators(calendar, source, terms, positions)
+    return found / found.sum(axis=1, keepdims=True).clip(1) if calendar.step_seconds < 2 * DAY else found
 
 
 def indicators(calendar: Calendar, source: str, terms: tuple[HolidayTerm, ...], positions: Integers) -> Floats:

@@ -126,7 +126,7 @@ class Effects:
             distinct, which = np.unique(positions, return_inverse=True)
             days = holidays.inputs(config.calendar, config.holiday_source, terms, distinct)
             effect += (days @ rows["holidays"][:, : len(terms)].T)[which, row]
-            is_holiday[:, 0] = days.max(axis=1)[which]
+            is_holiday[:, 0] = days.sum(axis=1).clip(max=1)[which]
         return effect, np.column_stack([is_holiday, flags])
 
     def _columns(self, covariates: Floats, row: Integers) -> Floats:

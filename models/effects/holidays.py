@@ -42,7 +42,7 @@ def fit(config: ModelConfig, y: Floats, positions: Integers, *, is_multiplicativ
     search.run(_candidates(config.holiday_source, calendar, positions, is_daily=is_daily), grows=is_daily)
     if not search.admitted:
         return HolidayFit([], np.zeros((1 + len(y), 0)))
-    indicators = holidays.indicators(calendar, config.holiday_source, tuple(search.admitted), positions)
+    indicators = holidays.shares(calendar, config.holiday_source, tuple(search.admitted), positions)
     design = high_pass(np.broadcast_to(indicators, (len(y), *indicators.shape))) * np.isfinite(scales)[..., None]
     grams, products = design.transpose(0, 2, 1) @ design, np.einsum("stp,st->sp", design, residuals)
     # Factors are alike from series to series, and added effects are alike in each one's own deviations.

@@ -111,12 +111,12 @@ def _on_holidays(effects: Effects, data: TrainingData) -> Iterator[str]:
 
 
 def _on_receptive_field(config: ModelConfig, longest: int) -> Iterator[str]:
-    if not (field := config.receptive_field):
+    if config.is_pretrained or not (field := config.receptive_field):  # the default shape is no choice of the user's
         return
     if missed := [season for season in config.seasons if season > field]:
         carrier = "the smoothers and the recurrent state" if config.cell else "only the smoothers"
         yield f"The receptive field ({field} steps) is shorter than the season of {missed[0]}: {carrier} carry it."
-    if field > longest and not config.is_pretrained:
+    if field > longest:
         yield (
             f"The receptive field ({field} steps) is longer than the history ({longest}): "
             "fewer `levels` would save memory."

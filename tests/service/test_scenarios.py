@@ -140,6 +140,15 @@ def test_a_series_is_retired_only_once_writes_have_long_passed_it_by(api, shop, 
     assert frame(api.forecast(shop, series="old")).ds[0] == "2020-03-01"
 
 
+def test_a_total_leaves_out_a_series_that_has_stopped_reporting(api, shop, sales):
+    api.append(shop, sales(ids=["late"], ahead=0)[:-3])
+    api.append(shop, sales(ids=["ended"], ahead=0)[:-20])
+    answer = api.ok("GET", f"/v1/models/{shop}/totals")
+    assert [skip["unique_id"] for skip in answer["skipped"] if skip["retired"]] == ["ended"]
+    later = api.ok("GET", f"/v1/models/{shop}/totals?retire_after=20")
+    assert not any(skip["retired"] for skip in later["skipped"])
+
+
 def test_a_series_that_ends_ages_before_the_common_origin_is_left_out(api, shop, sales):
     old = sales(ids=["old"])
     api.append(shop, old.assign(ds=old.ds.str.replace("2024", "1704")), force=True)

@@ -36,6 +36,11 @@ def retired_series(
     return {entry.name for entry, end in ends if now - end > steps and entry.revision <= revision}
 
 
+def longest_gap_in_total(signature: Signature) -> int:
+    """A series that is further behind has more likely ended than reported late, and a total would hide its share."""
+    return max(2 * signature.horizon, FEWEST_SILENT_STEPS)
+
+
 def why_not_replace(
     context: Context, connection: Connection, serving: VersionRow | None, candidate: VersionRow
 ) -> str | None:

@@ -13,6 +13,7 @@ from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import id_columns
 from tempocast.service.forecasting.datasets.crud import split_ids
+from tempocast.service.forecasting.registry.servable import longest_gap_in_total
 from tempocast.service.forecasting.schemas import Frequency
 from tempocast.service.forecasting.serving import predict
 from tempocast.service.forecasting.serving.predict import ForecastQuery, ForecastResult, SeriesSelection
@@ -27,6 +28,8 @@ def get(context: Context, name: str, grouping: Grouping) -> tuple[ForecastResult
     query = ForecastQuery(**grouping.model_dump(include=set(SeriesSelection.model_fields)), origin="common")
     with context.database.read() as connection:
         predictor = predict.open_predictor(context, connection, name, query.version)
+        if query.retire_after is None:
+            query.retire_after = longest_gap_in_total(predictor.signature)
         resolved = predict.resolve(context, connection, predictor, query)
         names, dataset = [entry.name for entry in resolved.entries], resolved.predictor.dataset
         ids: dict[str, Sequence[str | None]] = {ID: names, **id_columns.columns(connection, dataset, resolved.entries)}
