@@ -164,9 +164,13 @@ def _block(calendar: Calendar, source: str, terms: tuple[HolidayTerm, ...], firs
 
 
 def shares(calendar: Calendar, source: str, terms: tuple[HolidayTerm, ...], positions: Integers) -> Floats:
-    """The indicators, with a day shared among its terms: a shop closes once, however many holidays coincide."""
+    """The indicators, with a day shared among its most specific terms: a shop closes once, whatever coincides."""
     found = indicators(calendar, source, terms, positions)
-    return found / found.sum(axis=1, keepdims=True).clip(1) if calendar.step_seconds < 2 * DAY else found
+    if calendar.step_seconds < 2 * DAY:
+        ranks = found * [3 if term.name != EVERY else 1 if term.first else 2 for term in terms]
+        found *= ranks == ranks.max(axis=1, keepdims=True)
+        found /= found.sum(axis=1, keepdims=True).clip(1)
+    return found
 
 
 def indicators(calendar: Calendar, source: str, terms: tuple[HolidayTerm, ...], positions: Integers) -> Floats:
