@@ -13,6 +13,7 @@ from tempocast.models.signature import Signature
 from tempocast.models.sizing import memory
 
 FORMAT: Final = 2
+SHORT_HISTORIES = (1, 2, 4, 8, 16, 32)  # values seen, at which intervals have a calibration of their own
 
 
 class Errors(BaseModel):
@@ -66,6 +67,7 @@ class ModelCard(BaseModel):
     series: list[str] = []  # the ids that fill the config's `series_slots`
     member_weights: list[float] = [1.0]
     interval_scale: float = 1.0  # from calibration: the factor on each quantile's distance from the median
+    short_scales: list[float] = [1.0] * len(SHORT_HISTORIES)  # a further factor, for each of SHORT_HISTORIES
     scores: Scores | None = None
     gate_result: GateResult | None = None
     notes: list[Note] = []

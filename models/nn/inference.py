@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tempocast.models.card import ModelCard
+from tempocast.models.card import SHORT_HISTORIES, ModelCard
 from tempocast.models.config import STAGES
 from tempocast.models.data.seasonality import phases
 from tempocast.models.data.series import Floats, Integers, Series, States
@@ -19,6 +19,8 @@ from tempocast.models.nn.network import Network
 from tempocast.models.pipeline import Pipeline
 from tempocast.models.sizing.memory import state_dtype
 from tempocast.models.smoothing import state_layout as at
+
+NEARLY_ZERO = 0.06  # of the highest quantile, for a series of zeros alone; less for one with fewer
 
 
 class NeuralForecaster(Forecaster):
@@ -88,9 +90,14 @@ class NeuralForecaster(Forecaster):
         if deviation is not None:
             added = deviation[..., None] * (np.abs(median) if self.effects.is_multiplicative else 1.0)
             offsets = np.hypot(offsets, added * NORMAL_SCORES) * np.sign(NORMAL_SCORES)
+        seen = own["smoothers"]["core"]["count"][:, None, None]
+        offsets *= self.card.interval_scale * np.interp(seen, SHORT_HISTORIES, self.card.short_scales)
         bounds = self._floors(own)[:, None, None], np.inf if config.cap is None else config.cap
-        quantiles = self.effects.restore(median + offsets * self.card.interval_scale, effect).clip(*bounds)
+        quantiles = self.effects.restore(median + offsets, effect).clip(*bounds)
         values = Forecast.from_quantiles(quantiles).values
+        # A network's quantiles come close to zero without reaching it, where a series is either zero or far above.
+        is_zero = (quantiles > 0) & (quantiles < NEARLY_ZERO * summary[..., at.ZEROS] * quantiles[..., -1:])
+        values[..., 1:] = np.where(is_zero, 0, quantiles).clip(*bounds)
         if mean_weights.any():
             means = location + scale * (summary[:, 0, :, at.MEAN : at.LEVEL] + summary[..., at.LEVEL])
             means = self.effects.restore(means, effect).clip(*bounds)

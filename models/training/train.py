@@ -109,6 +109,8 @@ class _Candidate:
             scored = config.align_all(data.scored.series, data.scored.columns)
             validation = backtest(forecaster, scored, data.holdout.validation_origins, on_steps)
             forecaster.card.interval_scale = self.card.interval_scale = calibration.interval_scale(validation)
+            origin = data.holdout.validation_origins[0]
+            forecaster.card.short_scales = self.card.short_scales = calibration.short_scales(forecaster, scored, origin)
             self.validation_loss = scores.sql if (scores := score(validation)) else math.inf
             self.card.scores = score(backtest(forecaster, scored, data.holdout.scoring_origins, on_steps))
 
