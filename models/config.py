@@ -8,7 +8,7 @@ from tempocast.models.data.calendar import DAY, Calendar
 from tempocast.models.data.holidays import NONE
 from tempocast.models.data.seasonality import HARMONICS, SECONDS, Cycle
 from tempocast.models.data.series import Column
-from tempocast.models.settings import BackboneName
+from tempocast.models.settings import BackboneName, Foundation
 from tempocast.models.signature import Signature
 
 Cell = Literal["lstm", "gru", "rnn"]
@@ -58,6 +58,21 @@ class SmoothingConfig(BaseModel):
         return cls(base_period=min(max(seasons[0], 6), 48) if seasons else 8, year=year if has_wave else 0.0)
 
 
+class FoundationConfig(BaseModel):
+    """The foundation model's part in a forecast. Training fills in the last three fields."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: Foundation
+    context: int  # the latest steps that it reads
+    parameters: int
+    width: int  # of a token
+    hidden_width: int  # of the feed-forward layers
+    digest: str = ""  # of its files, which are not stored with the model
+    columns: tuple[str, ...] = ()  # the covariates that it reads
+    weight: float = 0.0  # its share of the mix
+
+
 class ModelConfig(Signature):
     architecture: BackboneName
     holidays: str | None  # "auto", a region, or none
@@ -74,6 +89,7 @@ class ModelConfig(Signature):
     dropout: float
     floor: float | Literal["auto", "none"]
     cap: float | None
+    foundation: FoundationConfig | None = None
 
     @property
     def cell(self) -> Cell | None:

@@ -7,3 +7,7 @@ class ModelError(ValueError):
 
 class DivergedError(ModelError):
     """Training produced numbers that are not finite."""
+
+
+class FoundationError(ModelError):
+    """The foundation model's package or weights are missing here, or are not the right ones."""

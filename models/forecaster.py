@@ -1,7 +1,9 @@
 """The interface of a trained model. It needs no torch, and the service knows a model through nothing else."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -12,6 +14,18 @@ from tempocast.models.forecast import Forecast
 # So many series are replayed at a time, so that only their states are in memory.
 REPLAYED_SERIES = 256
 REPLAYED_BYTES = 32 << 20
+
+between_batches: ContextVar[Callable[[], None]] = ContextVar("between_batches", default=lambda: None)
+
+
+@contextmanager
+def interruptible(check: Callable[[], None]) -> Iterator[None]:
+    """A foundation model's forecast can take minutes. Within this, it calls `check` often, and an exception ends it."""
+    token = between_batches.set(check)
+    try:
+        yield
+    finally:
+        between_batches.reset(token)
 
 
 class Forecaster(ABC):
@@ -33,6 +47,10 @@ class Forecaster(ABC):
     @abstractmethod
     def predict(self, states: States, origins: Integers, future: Floats) -> Forecast:
         """From states whose last rows were at `origins`. `future` is (series, step, known column)."""
+
+    def without_foundation(self) -> "Forecaster":
+        """The part of the model that was trained here, for work that takes thousands of forecasts."""
+        return self
 
     def forecast(
         self, series: Sequence[Series], origins: Sequence[int], futures: Sequence[Floats] | None = None

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, Fin
 BackboneName = Literal["tcn", "lstm", "gru", "rnn", "hybrid", "lstm-tcn"]
 Architecture = Literal[BackboneName, "auto"]
 Quality = Literal["instant", "fast", "standard", "best"]
+Foundation = Literal["chronos-2"]
 Device = Literal["auto", "cpu", "cuda"]
 Season = Annotated[int, Field(ge=2, le=20_000)]
 Budget = Annotated[ByteSize, Field(gt=0, le=2**40)]
@@ -53,6 +54,9 @@ class ModelSettings(BaseModel):
     )
     quality: Quality = Field(
         "standard", description="Trades training time for accuracy. `instant` takes a pretrained network as it is."
+    )
+    foundation: Foundation | None = Field(
+        None, description="Mixes in this pretrained model of 478 MB. It needs the `foundation` extra."
     )
     seed: int = Field(0, ge=0, lt=2**32)
     device: Device = Field("auto", description="Where to train. Any model serves on the CPU.")

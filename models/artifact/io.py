@@ -14,6 +14,7 @@ from tempocast.models.effects.apply import Effects
 from tempocast.models.effects.layout import coefficient_dtype
 from tempocast.models.errors import ModelError
 from tempocast.models.forecaster import Forecaster
+from tempocast.models.foundation.forecaster import build
 from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 
@@ -39,7 +40,7 @@ def _load_current(weights: bytes, card: ModelCard) -> NeuralForecaster:
     tensors = safetensors.torch.load(weights)
     coefficients = tensors.pop(EFFECTS).numpy().view(coefficient_dtype(card.config)).reshape(())
     nn.ModuleList(networks).load_state_dict(tensors)
-    return NeuralForecaster(card, Effects(card.config, coefficients, card.holiday_terms, card.series), networks)
+    return build(card, Effects(card.config, coefficients, card.holiday_terms, card.series), networks)
 
 
 def save(forecaster: NeuralForecaster, path: Path) -> None:

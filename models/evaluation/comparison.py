@@ -14,7 +14,7 @@ from tempocast.models.data.stats import DatasetStats
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import BackboneName, ModelSettings
 from tempocast.models.sizing import budgets, memory
-from tempocast.models.sizing.defaults import default_config
+from tempocast.models.sizing.defaults import default_config, plan
 
 Basis = Literal["state", "memory", "parameters"]
 SIZES: dict[Basis, Callable[[ModelConfig], int]] = {
@@ -22,7 +22,8 @@ SIZES: dict[Basis, Callable[[ModelConfig], int]] = {
     "memory": budgets.one_series_bytes,
     "parameters": memory.parameters,
 }
-NETWORK = {"architecture", "kernel_size", "levels", "channels", "head_width"}  # the settings that an entry chooses
+# The settings that an entry chooses.
+NETWORK = {"architecture", "kernel_size", "levels", "channels", "head_width", "foundation"}
 WIDEST = 128  # a recurrent layer could fill a TCN's state with thousands of channels, and never finish training
 
 
@@ -58,10 +59,16 @@ def entries(
 ) -> list[ComparisonEntry]:
     """Each architecture grown or shrunk to each size, all with the same smoothers. Without sizes, three usual ones.
 
-    Budgets bound every entry. Sizes beyond them would repeat a shape, which is listed once.
+    Budgets bound every entry. Sizes beyond them would repeat a shape, which is listed once. A `foundation` model
+    is in one further entry, the last.
     """
     if settings.quality == "instant":
         raise ModelError('A comparison trains shapes that are not pretrained. Use `quality` "fast" or above.')
+    if settings.foundation:
+        plain = settings.model_copy(update={"foundation": None})
+        found = entries(plain, architectures, basis, sizes, calendar, columns, stats)
+        mixed = settings.model_copy(update={"architecture": architectures[0]})
+        return [*found, _foundation_entry(mixed, basis, calendar, columns, stats)]
     measure, has_budget = SIZES[basis], bool(settings.state_budget or settings.memory_budget)
     if has_budget:  # with the seasons that a model keeps under these budgets
         first = budgets.shrink(default_config(architectures[0], settings, calendar, columns, stats), settings)
@@ -69,7 +76,7 @@ def entries(
     defaults = [default_config(each, settings, calendar, columns, stats) for each in dict.fromkeys(architectures)]
     budget = {"state": settings.state_budget, "memory": settings.memory_budget}.get(basis)
     narrows_head = basis != "state" or bool(settings.memory_budget)  # the head keeps no state
-    found: list[ComparisonEntry] = []
+    found = []
     for size in sorted({min(size, int(budget or size)) for size in sizes or _usual_sizes(defaults[0], basis)}):
         for default in defaults:
             shape = budgets.balanced(
@@ -82,6 +89,16 @@ def entries(
                 entry = ComparisonEntry(architecture=shape.architecture, size=size, used=measure(shape), settings=fixed)
                 found.append(entry)
     return found
+
+
+def _foundation_entry(
+    settings: ModelSettings, basis: Basis, calendar: Calendar, columns: tuple[Column, ...], stats: DatasetStats
+) -> ComparisonEntry:
+    """The model that these settings train, whatever the sizes of the other entries."""
+    shape = plan(settings, calendar, columns, stats)
+    fixed = settings.model_copy(update=shape.model_dump(include={*NETWORK, "seasons"} - {"foundation"}))
+    used = SIZES[basis](plan(fixed, calendar, columns, stats))
+    return ComparisonEntry(architecture=shape.architecture, size=used, used=used, settings=fixed)
 
 
 def _fits(measure: Callable[[ModelConfig], int], size: int, settings: ModelSettings) -> budgets.Fits:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from tempocast.models.config import ModelConfig, SmoothingConfig
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import MOST_LEVELS, ModelSettings
-from tempocast.models.sizing import memory
+from tempocast.models.sizing import foundation, memory
 
 Fits = Callable[[ModelConfig], bool]
 NARROWEST_HEAD = 4
@@ -26,8 +26,10 @@ def within(settings: ModelSettings) -> Fits:
 
 
 def shrink(config: ModelConfig, settings: ModelSettings) -> ModelConfig:
-    """Give up ensemble members, then width and depth, then a second season, and the first season last."""
+    """Give up a foundation model's context, ensemble members, width and depth, a second season, and the first last."""
     fits, narrows_head = within(settings), bool(settings.memory_budget)
+    while config.foundation and config.foundation.context > foundation.SHORTEST_CONTEXT and not fits(config):
+        config = foundation.with_changes(config, context=config.foundation.context // 2)
     while config.ensemble_size > 1 and not fits(config):
         config = config.model_copy(update={"ensemble_size": config.ensemble_size - 1})
     if fits(config):
@@ -45,7 +47,10 @@ def shrink(config: ModelConfig, settings: ModelSettings) -> ModelConfig:
     short = {name: need for name, need in needs.items() if need > (getattr(settings, name) or need)}
     asked = " and ".join(f"`{name}` of {int(getattr(settings, name))} bytes" for name in short)
     least = " and ".join(f"`{name}` is {need} bytes" for name, need in short.items())
-    raise ModelError(f"No {config.architecture} with these settings fits a {asked}: the smallest possible {least}.")
+    remedy = f" That counts {config.foundation.name}: leave `foundation` out to need less." if config.foundation else ""
+    raise ModelError(
+        f"No {config.architecture} with these settings fits a {asked}: the smallest possible {least}.{remedy}"
+    )
 
 
 def balanced(

@@ -18,7 +18,7 @@ from tempocast.models.data.stats import DatasetStats
 from tempocast.models.encoding import MOST_CATEGORIES
 from tempocast.models.errors import ModelError
 from tempocast.models.settings import DATES, BackboneName, ModelSettings, Quality
-from tempocast.models.sizing import budgets, memory
+from tempocast.models.sizing import budgets, foundation, memory
 
 AUTO: tuple[BackboneName, ...] = ("tcn", "lstm", "hybrid", "gru")  # the last keeps the least, so it sets the limit
 ENSEMBLE_SIZES: dict[Quality, int] = {"best": 4}
@@ -84,6 +84,7 @@ def default_config(
         dropout=0.1 if settings.dropout is None else settings.dropout,
         floor=settings.floor,
         cap=settings.cap,
+        foundation=foundation.default_config(settings, calendar),
     )
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from tempocast.models.config import STAGES, ModelConfig
 from tempocast.models.effects import layout as effects_layout
 from tempocast.models.forecast import LEVELS
+from tempocast.models.sizing import foundation
 from tempocast.models.smoothing import state_layout
 
 FLOAT = 4
@@ -16,6 +17,7 @@ class StateParts(BaseModel):
     convolution: int = Field(description="The cost of the receptive field.")
     recurrent: int
     smoothers: int = Field(description="With what the effects of covariates keep.")
+    foundation: int = Field(0, description="The latest rows, which a foundation model reads.")
 
 
 class Memory(BaseModel):
@@ -49,7 +51,8 @@ def state_dtype(config: ModelConfig) -> np.dtype[np.void]:
     rows = _state_rows(config)
     rows["convolution" if STAGES[config.architecture][-1] == "tcn" else "recurrent"] += 1
     stages = [(part, np.float32, (config.ensemble_size, count, config.channels)) for part, count in rows.items()]
-    return np.dtype([("smoothers", pipeline_dtype(config)), *stages])
+    context = "foundation", np.float64, foundation.context_shape(config)
+    return np.dtype([("smoothers", pipeline_dtype(config)), *stages, context])
 
 
 def pipeline_dtype(config: ModelConfig) -> np.dtype[np.void]:
@@ -86,12 +89,14 @@ def parameters(config: ModelConfig) -> int:
         count += GATES[config.cell] * 2 * (channels + 1) * channels
     count += (channels + state_layout.own_feature_width(config) + config.series_slots + 1) * width
     count += (3 * (width + 1) + state_layout.step_width(config)) * width + (width + 1) * _outputs(config)
-    return count * config.ensemble_size
+    return count * config.ensemble_size + (config.foundation.parameters if config.foundation else 0)
 
 
 def peak_bytes(config: ModelConfig) -> int:
     """The stages run one after another, so the largest counts. Tests hold each to the tensors that it allocates."""
-    return FLOAT * max(_step_floats(config), _encoder_floats(config), _head_floats(config))
+    return FLOAT * max(
+        _step_floats(config), _encoder_floats(config), _head_floats(config), foundation.peak_floats(config)
+    )
 
 
 def _step_floats(config: ModelConfig) -> int:

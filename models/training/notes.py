@@ -23,6 +23,7 @@ def notes(card: ModelCard, effects: Effects, data: TrainingData) -> list[Note]:
         *(Note(topic="bounds", text=text) for text in _on_bounds(card.config)),
         *(Note(topic="inputs", text=text) for text in inputs),
         *(Note(topic="receptive_field", text=text) for text in _on_receptive_field(card.config, data.stats.longest)),
+        *_on_foundation(card.config),
     ]
 
 
@@ -121,3 +122,16 @@ def _on_receptive_field(config: ModelConfig, longest: int) -> Iterator[str]:
             f"The receptive field ({field} steps) is longer than the history ({longest}): "
             "fewer `levels` would save memory."
         )
+
+
+def _on_foundation(config: ModelConfig) -> Iterator[Note]:
+    if foundation := config.foundation:
+        name, weight = foundation.name.capitalize(), foundation.weight
+        text = (
+            f"The forecast is a mix: {name} has a weight of {weight:.0%}, and the {config.architecture} has "
+            f"{1 - weight:.0%}. {name} reads up to {foundation.context} past steps of the target"
+        )
+        text += f" and of these columns: {_listed(foundation.columns)}." if foundation.columns else "."
+        yield Note(topic="inputs", text=text)
+        text = f"The receptive field and the lookback are those of the {config.architecture} alone, without {name}."
+        yield Note(topic="receptive_field", text=text)

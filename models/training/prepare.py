@@ -53,7 +53,9 @@ def prepare(panel: Panel, settings: ModelSettings) -> TrainingData:
     if holdout:
         alive = [one for one in given if one.start <= holdout.cutoff < one.stop - 1]
         scored = alive[:: 1 + len(alive) * len(holdout.validation_origins) // SCORED_WINDOWS]
-        scored = scored[:: 1 + len(scored) * max(map(state_bytes, configs)) // SCORED_BYTES]
+        # Without a foundation model's context, so that it does not change which series are scored.
+        largest = max(state_bytes(each.model_copy(update={"foundation": None})) for each in configs)
+        scored = scored[:: 1 + len(scored) * largest // SCORED_BYTES]
     through = max(one.stop for one in usable) - 1
     cutoff = holdout.cutoff if holdout else through
     ids = [one.name for one in given if one.name is not None]

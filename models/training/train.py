@@ -18,13 +18,15 @@ from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import gate
 from tempocast.models.evaluation.backtest import backtest, score
 from tempocast.models.forecaster import Forecaster
+from tempocast.models.foundation import chronos
+from tempocast.models.foundation.forecaster import build
 from tempocast.models.nn import pretrained
 from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 from tempocast.models.pipeline import Pipeline
 from tempocast.models.settings import Device, ModelSettings
 from tempocast.models.sizing.defaults import plan
-from tempocast.models.training import calibration
+from tempocast.models.training import calibration, mixing
 from tempocast.models.training.loop import TrainingLoop
 from tempocast.models.training.notes import notes
 from tempocast.models.training.prepare import TrainingData, prepare
@@ -44,6 +46,8 @@ def train(
 
     A model that is clearly worse than an `incumbent` raises `gate.RejectedError` before its refit.
     """
+    if settings.foundation:
+        chronos.load()  # or its absence would show only after the training
     began, device = time.perf_counter(), _device(settings.device)
     with _seeded(settings.seed, device):
         data = prepare(panel, settings)
@@ -62,6 +66,8 @@ def train(
         best = next(candidates)
         for challenger in candidates:
             best = challenger if challenger.validation_loss < MARGIN * best.validation_loss else best
+        if settings.foundation:
+            best.card = mixing.add_foundation(best._forecaster(data.effects, Trainer.export), data)
         if incumbent:
             result = gate.compare(best.card, best.refitted, incumbent, data.scored, data.holdout, on_steps)
             if not result.accepted:
@@ -133,7 +139,7 @@ class _Candidate:
         card = self.card.model_copy(
             update={"holiday_terms": list(effects.holiday_terms), "series": list(effects.series)}
         )
-        return NeuralForecaster(card, effects, networks)
+        return build(card, effects, networks)
 
 
 def compile_smoothers() -> None:
