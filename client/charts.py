@@ -62,10 +62,10 @@ def pareto_chart(rows: Sequence[Mapping[str, Any]], basis: str) -> Any:
         marker={"symbol": "circle-open", "size": 20},
         hoverinfo="skip",
     )
-    for architecture in dict.fromkeys(row["architecture"] for row in rows):
-        own = [row for row in scored if row["architecture"] == architecture]
+    for name in dict.fromkeys(map(_entry_name, rows)):
+        own = [row for row in scored if _entry_name(row) == name]
         figure.add_scatter(
-            name=architecture,
+            name=name,
             x=[row["used"] for row in own],
             y=[row["sql"] for row in own],
             error_y={"array": [row["sql_spread"] for row in own]},
@@ -79,6 +79,11 @@ def pareto_chart(rows: Sequence[Mapping[str, Any]], basis: str) -> Any:
         xaxis={"title": SIZE_AXES[basis], "type": "log"},
         yaxis={"title": "Scaled quantile loss on held-out rows"},
     )
+
+
+def _entry_name(row: Mapping[str, Any]) -> str:
+    foundation = row.get("foundation")  # NaN in a DataFrame's row that has none
+    return f"{row['architecture']} + {foundation}" if isinstance(foundation, str) else str(row["architecture"])
 
 
 def as_html(figure: Any) -> str:

@@ -10,9 +10,10 @@ from tempocast.models.artifact.formats import read_card
 from tempocast.models.card import ModelCard
 from tempocast.models.data.series import Series
 from tempocast.models.data.stats import DatasetStats
-from tempocast.models.errors import ModelError
+from tempocast.models.errors import FoundationError, ModelError
 from tempocast.models.forecaster import Forecaster
 from tempocast.service.batching import blocks
+from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting.context import Context
 from tempocast.service.ingest.result import Upload
 from tempocast.service.ingest.schema import DatasetSchema
@@ -102,6 +103,9 @@ def forecaster(context: Context, connection: Connection, version: VersionRow) ->
         from tempocast.models.artifact import io  # brings torch, which stored forecasts do not need
 
         weights = versions.weights(connection, version.id)
-        found = io.load(weights, card(context, connection, version))
+        try:
+            found = io.load(weights, card(context, connection, version))
+        except FoundationError as error:
+            raise ConflictError(f"Version {version.number} cannot forecast here. {error}") from error
         context.forecasters.put(version.id, found, 2 * len(weights))  # serving keeps derived copies
     return found

@@ -12,6 +12,7 @@ from tempocast.models.evaluation import gate
 from tempocast.models.forecaster import Forecaster
 from tempocast.models.settings import ModelSettings
 from tempocast.service.batching import blocks
+from tempocast.service.errors import ConflictError
 from tempocast.service.forecasting import loaders
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.forecast_writer import ForecastSource
@@ -80,7 +81,10 @@ def _incumbent(context: Context, connection: Connection, job: JobRow, dataset: D
         return None
     if loaders.mismatch(loaders.card(context, connection, version), dataset):
         return None
-    return loaders.forecaster(context, connection, version)
+    try:
+        return loaders.forecaster(context, connection, version)
+    except ConflictError:  # its foundation model is gone
+        return None
 
 
 def _store_forecasts(

@@ -8,6 +8,7 @@ from functools import cache
 from sqlalchemy.exc import OperationalError
 
 from tempocast.models.errors import ModelError
+from tempocast.models.forecaster import interruptible
 from tempocast.service import logs
 from tempocast.service.errors import ServiceError
 from tempocast.service.forecasting import train_job
@@ -58,7 +59,7 @@ def drain(context: Context) -> None:
 def _attempt(context: Context, lease: Lease) -> str:
     job = lease.job
     try:
-        with lease.renewed():
+        with lease.renewed(), interruptible(lambda: lease.report(0)):
             RUNNERS[job.kind](context, lease)
         return "succeeded"
     except StoppedError:

@@ -6,6 +6,7 @@ const PARTS = [
   ["convolution", "Convolutions", "amber"],
   ["recurrent", "Recurrent", "violet"],
   ["smoothers", "Smoothers", "teal"],
+  ["foundation", "Foundation model’s context", "rose"],
 ];
 
 export function memoryReport(memory, series) {

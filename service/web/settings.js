@@ -7,6 +7,10 @@ import { more } from "./parts.js";
 
 export const BACKBONES = ["tcn", "lstm", "gru", "rnn", "hybrid", "lstm-tcn"];
 export const QUALITIES = ["instant", "fast", "standard", "best"];
+export const FOUNDATIONS = [
+  ["", "None"],
+  ["chronos-2", "Chronos-2 (478 MB)"],
+];
 
 const SHAPE = {
   channels: "Channels",
@@ -17,7 +21,7 @@ const SHAPE = {
   seed: "Seed",
 };
 const NUMBERS = ["horizon", "floor", "cap", "state_budget", "memory_budget", ...Object.keys(SHAPE)];
-const TEXTS = ["holidays", "architecture", "quality", "device"];
+const TEXTS = ["holidays", "architecture", "quality", "foundation", "device"];
 
 /** For a new model. The columns that run on past the target are known, and the horizon stays within them. */
 export function suggested({ freq, values, series, planned = {} }) {
@@ -84,6 +88,7 @@ export function settingsFields(data, settings) {
           value: settings.quality ?? "standard",
           hint: "“instant” skips training, and needs the default network.",
         }),
+        choice("Foundation model", FOUNDATIONS, own("foundation")),
         field("State budget", own("state_budget", { hint: "For one series, such as 4KB." })),
         field("Memory budget", own("memory_budget", { hint: "Weights, one state and peak." })),
         Object.entries(SHAPE).map(([name, label]) => field(label, own(name, { inputmode: "decimal", ...automatic }))),

@@ -101,6 +101,8 @@ class Server:
         self.folder, self.log = folder, folder / "server.log"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TEMPOCAST_")}
         self.environment = inherited | {"TEMPOCAST_DATA": str(folder / "data")} | environment
+        self.chronos = folder / "chronos"  # absent until a test fills it, so that none downloads the real weights
+        self.environment["TEMPOCAST_FOUNDATION_FOLDER"] = str(self.chronos)
         self.processes, self.brief = [], True
 
     def start(self, workers=1):
@@ -212,6 +214,7 @@ ON_BOTH = {
 RUNS_ON = dict.fromkeys(ON_BOTH, ("embedded", "postgresql")) | {
     "fuzzing": ["postgresql"],  # which refuses more values than SQLite
     **{module: ["embedded"] for module in ("client", "docs", "examples", "faults", "page", "processes", "sizing")},
+    "foundation": ["embedded"],
     "outside_services": ["embedded"],
     "time_zones": ["embedded"],
     "undeclared": ["embedded"],

@@ -6,6 +6,7 @@ import shutil
 
 import pandas as pd
 import pytest
+import tiny_chronos
 from playwright.sync_api import expect, sync_playwright
 
 from tempocast.models.settings import ModelSettings
@@ -153,7 +154,7 @@ def test_every_setting_survives_the_form_and_a_training_can_be_cancelled(page, a
         **{"events": {"fair: big": ["2024-01-05", "2024-02-01/2024-02-03"]}, "exclude": ["2024-01-10/2024-01-12"]},
         **{"architecture": "hybrid", "quality": "best", "seed": 7, "device": "cpu", "dropout": 0, "seasons": []},
         **{"kernel_size": 3, "levels": 2, "channels": 256, "head_width": 9},
-        **{"memory_budget": 10**9, "state_budget": 10**8},
+        **{"memory_budget": 10**9, "state_budget": 10**8, "foundation": None},
     }
     assert settings.keys() == ModelSettings.model_fields.keys()
     api.upload(name, sales())
@@ -308,6 +309,32 @@ def test_an_entry_of_a_comparison_is_served_then_rolled_back_and_pinned(page, ap
     expect(button(page, "Unpin")).to_be_visible()
     model = api.ok("GET", "/v1/models/paged")
     assert (model["version"], model["pinned"], model["architecture"]) == (1, True, "tcn")
+
+
+def test_a_foundation_model_is_compared_served_and_turned_off(page, api, server, sales, name):
+    tiny_chronos.save(server.chronos)
+    api.upload(name, sales())
+    api.train(name)
+    page.goto(f"/#/models/{name}/memory")
+    for architecture in ("lstm", "gru", "hybrid"):
+        page.get_by_label(architecture, exact=True).uncheck()
+    page.get_by_label("One more entry with").select_option("chronos-2")
+    fill(page, {"Sizes": "4KB", "Seeds": 1})
+    button(page, "Compare").click()
+    expect(page.locator("path.dots")).to_have_count(2)
+    button(page.get_by_role("row", name="tcn + chronos-2"), "Serve").click()
+    button(page, "Train and serve").click()
+    expect(page.locator(".title")).to_contain_text("Version 2")
+    expect(page.get_by_text("Foundation model\u2019s context")).to_be_visible()
+
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_text("Network and memory").click()
+    expect(page.get_by_label("Foundation model")).to_have_value("chronos-2")
+    page.get_by_label("Foundation model").select_option("")
+    button(page, "Save and train").click()
+    expect(page.locator(".title")).to_contain_text("Version 3")
+    assert api.ok("GET", f"/v1/models/{name}")["foundation"] is None
+    api.ok("DELETE", f"/v1/models/{name}")
 
 
 def test_a_schedule_is_set_paused_and_removed(page, api, visit):

@@ -7,7 +7,7 @@ from tempocast.service.api.dependencies import Name, Service
 from tempocast.service.api.forecast_responses import ForecastDocument, ForecastParams, respond
 from tempocast.service.api.middleware.response_cache import etag_headers, etag_matches, store
 from tempocast.service.api.queries import QueryString, json_body, validating
-from tempocast.service.api.threads import in_thread, limiters
+from tempocast.service.api.threads import limiters
 from tempocast.service.forecasting.serving import adhoc, predict
 from tempocast.service.forecasting.serving.adhoc import AdHocRequest
 
@@ -36,7 +36,7 @@ async def get_forecast(service: Service, name: Name, request: Request) -> Respon
         return response
 
     threads = limiters(request)
-    return await in_thread(threads.forecasts if query.series else threads.bulk_forecasts, answer)
+    return await threads.forecast(threads.forecasts if query.series else threads.bulk_forecasts, answer)
 
 
 @router.post(
@@ -55,4 +55,5 @@ async def post_forecast(service: Service, name: Name, request: Request) -> Respo
         found = adhoc.forecast(service, name, query, asked)
         return respond(found, found.batch.tables(query.levels), query)
 
-    return await in_thread(limiters(request).bulk_forecasts, answer)
+    threads = limiters(request)
+    return await threads.forecast(threads.bulk_forecasts, answer)

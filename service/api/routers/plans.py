@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query, Request
 
 from tempocast.service.api.dependencies import Name, Service
-from tempocast.service.api.threads import in_thread, limiters
+from tempocast.service.api.threads import limiters
 from tempocast.service.forecasting.sizing import plans, sensitivity
 from tempocast.service.forecasting.sizing.plans import Plan, PlanRequest
 from tempocast.service.forecasting.sizing.sensitivity import Lookback
@@ -29,4 +29,5 @@ async def get_lookback(
     service: Service, name: Name, request: Request, version: Annotated[int | None, Query(ge=1, lt=2**31)] = None
 ) -> Lookback:
     """How far back the forecast really depends on the target, and the share of each lag. A first call takes seconds."""
-    return await in_thread(limiters(request).reports, lambda: sensitivity.get(service, name, version))
+    threads = limiters(request)
+    return await threads.forecast(threads.reports, lambda: sensitivity.get(service, name, version))

@@ -88,7 +88,8 @@ async def post_scenario(
             scenario = Scenario.model_validate_json(body)
         return respond(*scenarios.forecast(service, name, query, scenario), query)
 
-    return await in_thread(limiters(request).bulk_forecasts, answer)
+    threads = limiters(request)
+    return await threads.forecast(threads.bulk_forecasts, answer)
 
 
 @router.get("/{name}/totals", response_model=TotalsDocument, responses=responses.ALSO_CSV)
@@ -101,14 +102,18 @@ async def get_totals(
         found, table = totals.get(service, name, query)
         return respond(found, [table], query)
 
-    return await in_thread(limiters(request).bulk_forecasts, answer)
+    threads = limiters(request)
+    return await threads.forecast(threads.bulk_forecasts, answer)
 
 
 @router.get("/{name}/table", responses=responses.rows_like(_HISTORY_ROW))
 async def get_table(service: Service, name: Name, request: Request, query: Annotated[TableQuery, Query()]) -> Response:
     """History and forecast as one flat table, for dashboards. A row has either `y`, or `mean` and the quantiles."""
     headers = {"cache-control": "no-cache"}
-    rows = history_table.table(service, name, query, lambda result: headers.update(as_headers(result)))
+
+    def answer() -> Response:
+        rows = history_table.table(service, name, query, lambda result: headers.update(as_headers(result)))
+        return responses.streamed(rows, query, headers)
+
     threads = limiters(request)
-    limiter = threads.forecasts if query.series else threads.bulk_forecasts
-    return await in_thread(limiter, lambda: responses.streamed(rows, query, headers))
+    return await threads.forecast(threads.forecasts if query.series else threads.bulk_forecasts, answer)

@@ -1,5 +1,6 @@
 """Keeping the forecast log complete, with the forecasts that nobody has fetched, and within its limits."""
 
+from contextlib import suppress
 from itertools import accumulate
 
 from tempocast.service.batching import batches
@@ -27,7 +28,9 @@ def catch_up(context: Context) -> None:
                 connection, behind.model
             )
         if due:
-            _issue(context, due)
+            # The version may not suit the dataset as it is now, or this worker may lack its foundation model.
+            with suppress(ConflictError):
+                _issue(context, due)
 
 
 def _issue(context: Context, due: LogBacklogRow) -> None:
@@ -36,10 +39,7 @@ def _issue(context: Context, due: LogBacklogRow) -> None:
         version = model and versions.find(connection, model, due.number)
         if not version or version.id != due.version_id:
             return
-        try:
-            predictor = Predictor(context, connection, due.model, version)
-        except ConflictError:
-            return
+        predictor = Predictor(context, connection, due.model, version)
         since = due.watermark or version.dataset_revision  # the training has logged its own
         signature, changed = predictor.signature, predictor.freshness.changed_since(connection, since)
         requests = [SeriesRequest(entry, entry.origin, entry.origin) for entry in changed if entry.origin is not None]

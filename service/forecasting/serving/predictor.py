@@ -1,7 +1,7 @@
 """Forecasting stored series incrementally: a cached state takes in only the rows that have come since."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,12 @@ from tempocast.service.store import catalog, datasets
 from tempocast.service.store.catalog import SeriesEntry
 from tempocast.service.store.chunks import Span
 from tempocast.service.store.rows import VersionRow
+
+may_run_foundation = ContextVar("may_run_foundation", default=True)  # false in threads that other requests need
+
+
+class NeedsFoundationError(Exception):
+    """The work needs a foundation model, which this thread may not run. It has changed nothing yet."""
 
 
 class SeriesRequest(NamedTuple):
@@ -43,6 +49,7 @@ class Predictor:
         self._context, self._connection, self.model, self.version = context, connection, model, version
         self.dataset, self.card = datasets.get(connection, version.dataset), loaders.card(context, connection, version)
         self.signature, self.columns = self.card.signature, loaders.schema(self.dataset).columns
+        self._forecaster: Forecaster | None = None
         self.source = ForecastSource(version.id, self.dataset.generation_id, self.signature.calendar)
         leaders = catalog.named(connection, self.dataset.generation_id, self.signature.leaders)
         self.freshness = Freshness(self.signature, self.dataset, leaders)
@@ -52,9 +59,12 @@ class Predictor:
                 f"POST /v1/models/{model}/train trains one that can."
             )
 
-    @cached_property
+    @property  # before Python 3.12, `cached_property` would make all models wait while one loads
     def forecaster(self) -> Forecaster:
-        return loaders.forecaster(self._context, self._connection, self.version)
+        if self.card.config.foundation and not may_run_foundation.get():
+            raise NeedsFoundationError
+        self._forecaster = self._forecaster or loaders.forecaster(self._context, self._connection, self.version)
+        return self._forecaster
 
     def rows(self, wanted: Sequence[tuple[SeriesEntry, int, int]]) -> list[Series]:
         """Each series from a start to a stop, as the forecaster takes it."""

@@ -117,7 +117,7 @@ class ForecastBatch:
         return {"reason": reason, "columns": columns, "missing": times}
 
     def add(self, names: Sequence[str], origins: Sequence[int], forecast: Forecast) -> None:
-        """For series that were accepted. No step depends on a later one, so the servable ones stand alone."""
+        """For series that were accepted. No step needs the known values of a later one, so the servable ones hold."""
         finite = np.ravel(np.isfinite(forecast.values).all(axis=(1, 2)))
         for name, origin, values, is_finite in zip(names, origins, forecast.values, finite, strict=True):
             servable = values[: self._steps.get(name)]

@@ -55,7 +55,8 @@ def start(context: Context, dataset_name: str, settings: ModelSettings, spec: Co
         comparison_id = comparisons.add(
             connection,
             datasets.get(connection, dataset_name, lock=True).id,
-            spec=spec.model_dump(mode="json") | {"sizes": sorted({entry.size for entry in entries})},
+            spec=spec.model_dump(mode="json")
+            | {"sizes": sorted({entry.size for entry in entries if not entry.settings.foundation})},
             entries=[entry.model_dump(mode="json") for entry in entries],
         )
         # Seed by seed, so that the whole table fills early.

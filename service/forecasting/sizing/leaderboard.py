@@ -11,7 +11,7 @@ from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import comparison
 from tempocast.models.evaluation.comparison import Basis, ComparisonEntry
 from tempocast.models.evaluation.split import shortest_history
-from tempocast.models.settings import BackboneName, ModelSettings
+from tempocast.models.settings import BackboneName, Foundation, ModelSettings
 from tempocast.service.ingest.schema import DatasetSchema
 
 
@@ -49,6 +49,7 @@ class LeaderboardRow(BaseModel):
     training_peak_bytes: int | None = None
     channels: int | None
     levels: int | None
+    foundation: Foundation | None = Field(description="The foundation model that is mixed with the network.")
 
 
 def entries(

@@ -30,7 +30,7 @@ def get(context: Context, name: str, version: int | None) -> Lookback:
             fullest = nlargest(CANDIDATES, entries, key=lambda entry: entry.points)
             series = predictor.rows([(e, max(e.start, e.stop - MOST_ROWS), e.stop) for e in fullest])
         forecaster = predictor.forecaster
-    found = found or sensitivity.measure(forecaster, series)
+    found = found or sensitivity.measure(forecaster.without_foundation(), series)
     if found is None:
         raise ServiceError("No forecast moves with the past, as when every series is constant: there is no lookback.")
     context.sensitivities.put(predictor.version.id, found, BYTES_A_LAG * len(found.profile))

@@ -11,7 +11,7 @@ import { bytes, count, moment, number, ratio } from "../format.js";
 import { button, form, live } from "../live.js";
 import { badge, card, failure, lead, more, table } from "../parts.js";
 import { isActive, progress } from "../progress.js";
-import { BACKBONES, QUALITIES } from "../settings.js";
+import { BACKBONES, FOUNDATIONS, QUALITIES } from "../settings.js";
 
 const TONES = ["blue", "violet", "teal", "rose", "amber", "ink"];
 const BASES = { state: "State of one series", memory: "Weights, one state and peak", parameters: "Parameters" };
@@ -19,12 +19,15 @@ const SHARED = ["horizon", "known", "defaults", "holidays", "events", "exclude",
 const TRAINED = QUALITIES.filter((quality) => quality !== "instant"); // entries have shapes that are not pretrained
 const BUDGETS = ["state_budget", "memory_budget"];
 
+const nameOf = ({ architecture, foundation }) => (foundation ? `${architecture} + ${foundation}` : architecture);
+
 function start({ version: { settings, blueprint }, dataset }, reload) {
-  const work = ({ basis, sizes, seeds, quality }, element) => {
+  const work = ({ basis, sizes, seeds, quality, foundation }, element) => {
     const shared = Object.fromEntries([...SHARED, ...BUDGETS].map((name) => [name, settings[name]]));
     shared.seasons = BUDGETS.some((name) => settings[name]) ? blueprint.seasons : settings.seasons;
     const architectures = new FormData(element).getAll("architectures");
     const design = { architectures, basis, sizes: items(sizes).map(numeric), seeds: Number(seeds), quality };
+    design.foundation = foundation || null;
     return post("comparisons", { dataset: dataset.name, ...shared, ...design }).then(reload);
   };
   const ticks = BACKBONES.map((value) => tick(value, { name: "architectures", value, checked: !value.match(/rnn|-/) }));
@@ -37,6 +40,7 @@ function start({ version: { settings, blueprint }, dataset }, reload) {
       field("Sizes", { name: "sizes", placeholder: "Three usual ones", hint: "Such as 4KB, 16KB." }),
       field("Seeds", { name: "seeds", type: "number", min: 1, max: 10, value: 3, required: true }),
       choice("Quality", TRAINED, { name: "quality", value: settings.quality }),
+      choice("One more entry with", FOUNDATIONS, { name: "foundation", value: settings.foundation }),
     ),
   );
 }
@@ -44,8 +48,8 @@ function start({ version: { settings, blueprint }, dataset }, reload) {
 function plot({ entries, basis }, size) {
   const scored = entries.filter((entry) => entry.sql != null).sort((a, b) => a.used - b.used);
   const points = (own) => own.map(({ used, sql }) => [used, sql]);
-  const layers = BACKBONES.flatMap((name, index) => {
-    const [own, tone] = [scored.filter((entry) => entry.architecture === name), TONES[index]];
+  const layers = [...new Set(entries.map(nameOf))].flatMap((name, index) => {
+    const [own, tone] = [scored.filter((entry) => nameOf(entry) === name), TONES[index % TONES.length]];
     const spreads = own.map(({ used, sql, sql_spread: spread }) => [used, sql - spread, sql + spread]);
     return own.length
       ? [
@@ -73,7 +77,7 @@ function plot({ entries, basis }, size) {
 
 async function serve(found, entry, current) {
   const answer = await ask({
-    title: `Serve this ${entry.architecture}?`,
+    title: `Serve this ${nameOf(entry)}?`,
     text: "The model gets this network, keeps its other settings, and is trained. A new name makes a new model.",
     fields: nameField("Model", current),
     action: "Train and serve",
@@ -88,7 +92,7 @@ async function serve(found, entry, current) {
 function standings(found, model) {
   const size = found.basis === "parameters" ? number : bytes;
   const columns = [
-    ["Architecture", (entry) => [entry.architecture, " ", entry.pareto && badge("Pareto front", "good")], "text"],
+    ["Architecture", (entry) => [nameOf(entry), " ", entry.pareto && badge("Pareto front", "good")], "text"],
     ["Size", (entry) => size(entry.used)],
     ["Quantile loss", (entry) => ratio(entry.sql)],
     ["MASE", (entry) => ratio(entry.mase)],
