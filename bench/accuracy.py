@@ -3,7 +3,7 @@
 python bench/accuracy.py tcn lstm:fast [--folder FOLDER] [--sets a,b] [--seeds 3]
 python bench/accuracy.py tcn nf-tcn auto-ets --peer-python PEERS/bin/python
 
-A runner is ARCHITECTURE[:QUALITY], or a peer: nf-tcn, nf-lstm, auto-ets.
+A runner is ARCHITECTURE[:QUALITY][+chronos-2], or a peer: nf-tcn, nf-lstm, auto-ets.
 The sets `alone` and `alone48` train single series.
 """
 
@@ -28,7 +28,8 @@ BASELINE = "seasonal-naive"
 
 def run_tempocast(client: httpx.Client, case: suite.Case, runner: str, seed: int) -> dict[str, float]:
     """The clock runs from the upload on. Test rows are appended only once they have been forecast."""
-    architecture, _, quality = runner.partition(":")
+    network, _, foundation = runner.partition("+")
+    architecture, _, quality = network.partition(":")
     name, cutoffs, forecasts = uuid.uuid4().hex, case.cutoffs, []
     ends = [pd.Timestamp.min, *cutoffs]
     files = [
@@ -40,7 +41,7 @@ def run_tempocast(client: httpx.Client, case: suite.Case, runner: str, seed: int
     began = time.perf_counter()
     client.put(f"/v1/datasets/{name}", content=files[0])
     settings = {"architecture": architecture, "quality": quality or "standard", "seed": seed}
-    train(client, name, horizon=case.horizon, known=case.known, **settings)
+    train(client, name, horizon=case.horizon, known=case.known, foundation=foundation or None, **settings)
     training, query = time.perf_counter() - began, {"format": "csv", "origin": "common"}
     for window, file in enumerate(files):
         if window:
@@ -56,7 +57,7 @@ def run_tempocast(client: httpx.Client, case: suite.Case, runner: str, seed: int
 
 
 def is_peer(runner: str) -> bool:
-    return "-" in runner and not runner.startswith("lstm-tcn")
+    return "-" in runner.partition("+")[0] and not runner.startswith("lstm-tcn")
 
 
 def run_peer(python: str, peer: str, name: str, folder: Path) -> list[dict[str, float]]:
