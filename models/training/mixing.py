@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,18 +10,16 @@ from tempocast.models.config import encoded_width
 from tempocast.models.data.series import Series
 from tempocast.models.encoding import is_static
 from tempocast.models.errors import FoundationError
-from tempocast.models.evaluation.backtest import BacktestForecasts, backtest, score
+from tempocast.models.evaluation.backtest import backtest, score
 from tempocast.models.forecaster import Forecaster
 from tempocast.models.foundation import chronos
 from tempocast.models.foundation.forecaster import build
 from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.sizing import foundation as sizes
-from tempocast.models.training import calibration
+from tempocast.models.training import calibration, weighting
 from tempocast.models.training.prepare import TrainingData
 
 VALIDATED_TOKENS = 6000  # which a core takes about 15 seconds for
-PRIOR_WINDOWS = 40  # evidence has half its full effect at this many windows
-MOST_EVIDENCE = 0.5  # one span says little of the next, and the network was stopped where it did best on this one
 
 
 def add_foundation(network: NeuralForecaster, data: TrainingData) -> ModelCard:
@@ -44,26 +41,12 @@ def add_foundation(network: NeuralForecaster, data: TrainingData) -> ModelCard:
         return mix(0.5, calibration.PRIOR).card
     scored = config.align_all(data.scored.series, data.scored.columns)
     sample = _sample(mix(0).card, scored, data.holdout.validation_origins)
-    ours, theirs = backtest(mix(0), *sample), backtest(mix(1), *sample)
-    weight = choose_weight(ours, theirs)
-    mixed = mix(weight, calibration.interval_scale(_mixed(ours, theirs, weight)))
+    both = backtest(mix(0), *sample), backtest(mix(1), *sample)
+    weights = weighting.choose_weights(both)
+    mixed = mix(round(weights[1], 2), calibration.interval_scale(weighting.mixed(both, weights)))
     # On the same windows as a model without it, or the two could not be compared.
     mixed.card.scores = score(backtest(mixed, scored, data.holdout.scoring_origins))
     return mixed.card
-
-
-def choose_weight(ours: BacktestForecasts, theirs: BacktestForecasts) -> float:
-    """The share of `theirs` with the least quantile loss, shrunk towards a half."""
-    tried = [(scores, weight) for weight in np.linspace(0, 1, 11) if (scores := score(_mixed(ours, theirs, weight)))]
-    if not tried:
-        return 0.5
-    scores, best = min(tried, key=lambda pair: (pair[0].sql, abs(pair[1] - 0.5)))
-    evidence = MOST_EVIDENCE * scores.windows / (scores.windows + PRIOR_WINDOWS)
-    return round(float(0.5 + evidence * (best - 0.5)), 2)
-
-
-def _mixed(ours: BacktestForecasts, theirs: BacktestForecasts, weight: float) -> BacktestForecasts:
-    return replace(ours, deciles=ours.deciles + weight * (theirs.deciles - ours.deciles))
 
 
 def _sample(card: ModelCard, series: Sequence[Series], origins: Sequence[int]) -> tuple[Sequence[Series], list[int]]:

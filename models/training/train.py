@@ -17,6 +17,7 @@ from tempocast.models.effects.apply import Effects
 from tempocast.models.errors import ModelError
 from tempocast.models.evaluation import gate
 from tempocast.models.evaluation.backtest import backtest, score
+from tempocast.models.evaluation.split import Holdout
 from tempocast.models.forecaster import Forecaster
 from tempocast.models.foundation import chronos
 from tempocast.models.foundation.forecaster import build
@@ -110,15 +111,23 @@ class _Candidate:
         self.card = ModelCard(config=config, moments=data.moments, member_weights=[1 / len(members)] * len(members))
         self.card.interval_scale, self.validation_loss = calibration.PRIOR, math.inf
         if data.holdout and data.scored.series:
-            self.card.interval_scale = 1.0
-            forecaster = self._forecaster(data.effects, Trainer.export)
-            scored = config.align_all(data.scored.series, data.scored.columns)
-            validation = backtest(forecaster, scored, data.holdout.validation_origins, on_steps)
-            forecaster.card.interval_scale = self.card.interval_scale = calibration.interval_scale(validation)
-            origin = data.holdout.validation_origins[0]
-            forecaster.card.short_scales = self.card.short_scales = calibration.short_scales(forecaster, scored, origin)
-            self.validation_loss = scores.sql if (scores := score(validation)) else math.inf
-            self.card.scores = score(backtest(forecaster, scored, data.holdout.scoring_origins, on_steps))
+            self._validate(data.holdout, config.align_all(data.scored.series, data.scored.columns))
+
+    def _validate(self, holdout: Holdout, scored: list[Series]) -> None:
+        """Weighs the members and calibrates on the first held-out span, and scores on the second."""
+        forecaster, origins = self._forecaster(self.data.effects, Trainer.export), holdout.validation_origins
+        card = self.card = forecaster.card
+        card.interval_scale, members = 1.0, []
+        for weights in np.eye(len(self.trainers)).tolist():
+            card.member_weights = weights
+            members.append(backtest(forecaster, scored, origins, self.on_steps))
+        if len(members) > 1:
+            card.member_weights = weighting.choose_weights(members)
+        validation = weighting.mixed(members, card.member_weights)
+        card.interval_scale = calibration.interval_scale(validation)
+        card.short_scales = calibration.short_scales(forecaster, scored, origins[0])
+        self.validation_loss = scores.sql if (scores := score(validation)) else math.inf
+        card.scores = score(backtest(forecaster, scored, holdout.scoring_origins, self.on_steps))
 
     def refitted(self, through: int) -> NeuralForecaster:
         """With effects and networks that have seen the rows up to a position."""

@@ -30,6 +30,7 @@ from tempocast.models.sizing.foundation import with_changes
 from tempocast.models.training import mixing
 from tempocast.models.training.profiling import peak_allocation
 from tempocast.models.training.train import train
+from tempocast.models.training.weighting import choose_weights
 
 MIXED = {"foundation": "chronos-2"}
 INSTANT = {"quality": "instant", "channels": None}
@@ -156,9 +157,11 @@ def test_the_weight_leaves_a_half_only_on_evidence(windows, weight):
         actual, np.ones((*actual.shape, 9)), actual, np.zeros((*actual.shape, 9)), np.ones(windows)
     )
     wrong = replace(right, deciles=right.deciles + 1)
-    assert mixing.choose_weight(wrong, right) == weight
-    assert mixing.choose_weight(right, wrong) == pytest.approx(1 - weight)
-    assert mixing.choose_weight(right, right) == 0.5
+    assert choose_weights([wrong, right]) == pytest.approx([1 - weight, weight], abs=0.01)
+    assert choose_weights([right, wrong]) == pytest.approx([weight, 1 - weight], abs=0.01)
+    assert choose_weights([right, right]) == [0.5, 0.5]
+    assert choose_weights([right] * 4) == [0.25] * 4
+    assert np.argmax(choose_weights([wrong, wrong, right, wrong])) == 2
 
 
 def test_a_large_panel_is_validated_on_a_sample(folder, monkeypatch):
