@@ -27,7 +27,7 @@ from tempocast.models.nn.network import Network
 from tempocast.models.pipeline import Pipeline
 from tempocast.models.settings import Device, ModelSettings
 from tempocast.models.sizing.defaults import plan
-from tempocast.models.training import calibration, mixing
+from tempocast.models.training import calibration, mixing, weighting
 from tempocast.models.training.loop import TrainingLoop
 from tempocast.models.training.notes import notes
 from tempocast.models.training.prepare import TrainingData, prepare
