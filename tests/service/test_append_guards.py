@@ -104,7 +104,9 @@ def test_a_total_takes_part_of_a_sum_for_a_gap(api, name):
     api.append(name, rows("a", "2024-01-01", "2024-01-31"))
     before = api.ok("GET", f"/v1/models/{name}/totals")["forecast"]
     api.append(name, rows("b", "2024-01-01", "2024-01-02"))
-    assert api.ok("GET", f"/v1/models/{name}/totals")["forecast"] == before
+    after = api.ok("GET", f"/v1/models/{name}/totals")["forecast"]
+    # The network is float32, whose last digit depends on which series share a batch, and so on what is stored by now.
+    assert after == [row | {"mean": pytest.approx(row["mean"], rel=1e-6)} for row in before]
     assert (before[0]["ds"], before[0]["members"]) == ("2024-02-01", 2)
 
 
