@@ -113,7 +113,7 @@ def pretrain(architecture: BackboneName, steps: int, seed: int, start: dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("architecture", choices=PRETRAINED)
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--steps", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--start", choices=PRETRAINED, help="begin from the head and embedding of this one")
     arguments = parser.parse_args()

@@ -13,6 +13,7 @@ from tempocast.models.data.series import Floats, Mask
 
 Range = tuple[float, float, float]  # the share of series that have it, and its smallest and largest size
 NONE: Range = (0, 1, 1)
+OUTLIERS = (0.45, 0.35, 0.2)  # shares of: zeros, dips and spikes
 
 
 class Kind(NamedTuple):
@@ -93,7 +94,7 @@ class _Generator:
         cut = (signal + self._uniform(-1, 1) * signal.std(1, keepdims=True)).clip(0)
         additive = signal + 1 - np.minimum(signal.min(1, keepdims=True) + 0.7, 0)
         y = np.choose(form.clip(max=4), [growing, additive, signal + self.random.normal(size=form.shape), cut, counts])
-        return self._observed(y * self._shocks())
+        return self._observed(y * self._shocks() * self._outliers())
 
     def _trend(self) -> Floats:
         volatility = np.exp(self._autoregress(2, 30) * self._sizes(0.1, 0.6, 0.5))
@@ -184,9 +185,18 @@ class _Generator:
             factor[row, start : start + len(shape)] *= np.exp(size * shape)[: self.length - start]
         return factor
 
+    def _outliers(self) -> Floats:
+        """A factor: stock-outs, part periods and wrong entries, so rare that the first in a series is the usual one."""
+        rate = self._sizes(0.7, 3, np.where(np.isin(self.kinds, [2, 3]), 0.6, 0.25)[:, None]) / self.length
+        factor = np.ones((self.count, self.length))
+        for row, start in np.argwhere(self._events(rate)).tolist():
+            size = self.random.choice([0, self.random.uniform(0.05, 0.8), 1.2 * 3 ** self.random.random()], p=OUTLIERS)
+            factor[row, start : start + self.random.geometric(0.8 if size else 0.6)] = size
+        return factor
+
     def _observed(self, y: Floats) -> Floats:
         """As records have them: ended, closed at times, rounded, stuck, and with gaps."""
-        ends = self._chance(np.where(np.isin(self.kinds, [2, 3]), 0.08, 0.005)[:, None])
+        ends = self._chance(np.where(np.isin(self.kinds, [2, 3]), 0.06, 0.004)[:, None])
         y = np.where(ends & (self.time > self.length - self._uniform() ** 2 * self.length * 0.7), 0, y)
         if self.periods:
             phase = (self.time / self.periods[0] + self._uniform()) % 1
