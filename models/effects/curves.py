@@ -1,5 +1,6 @@
 """Fitting the effects of known columns and events: a penalised regression, with cross-validation to admit each."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ ADMITTED_GAIN, BENT_GAIN = 0.001, 0.01  # the share of the cross-validated error
 RARE_EVIDENCE = 40.0  # chi-squared, for a column that is set too seldom to be cross-validated
 POOLING = 8.0  # observations that the pooled coefficients count for, in a series' own
 OUTLIER = 2.5
+# Selection takes time with the cube of the regressors, for each series that has coefficients of its own.
+MOST_REGRESSORS, GRAM_CELLS = 240, 120_000
 
 
 class Term(NamedTuple):
@@ -30,7 +33,6 @@ class Term(NamedTuple):
 
 class CurveFit(NamedTuple):
     values: list[Floats]  # for each term: (1 + series, regressor), pooled first
-    residuals: Floats
     explained: float  # the share of the filtered target's variance, by cross-validation
 
 
@@ -50,10 +52,40 @@ def curve(x: Floats, *, may_be_log: bool) -> Term:
 
 
 def fit(target: Floats, terms: list[Term], high_pass: HighPass, *, by_series: bool) -> CurveFit:
-    design = np.concatenate([term.design for term in terms], axis=-1)
+    kept = _strongest(target, terms, high_pass, len(target) if by_series else 1)
+    found = _fit(target, [terms[index] for index in kept], high_pass, by_series)
+    values = [np.zeros((len(found.values[0]), term.design.shape[-1])) for term in terms]
+    for index, each in zip(kept, found.values, strict=True):
+        values[index] = each
+    return found._replace(values=values)
+
+
+def _strongest(target: Floats, terms: list[Term], high_pass: HighPass, groups: int) -> list[int]:
+    """All terms or, of too many, those that explain the most on their own."""
+    widths = np.array([term.design.shape[-1] for term in terms])
+    if widths.sum() <= (room := min(math.isqrt(GRAM_CELLS // groups), MOST_REGRESSORS)):
+        return list(range(len(terms)))
+    y = (target / deviations(target, high_pass)).reshape(groups, -1, 1)
+
+    def evidence(term: Term) -> float:
+        x = _filtered(term.design, high_pass)[0].reshape(groups, y.shape[1], -1)
+        grams, products = x.mT @ x, x.mT @ y
+        inverse = np.linalg.pinv(grams, 1e-9, hermitian=True)
+        return float((products * (inverse @ products)).sum() - (inverse * grams).sum())  # less what chance explains
+
+    order = np.argsort([-evidence(term) for term in terms])
+    return sorted(order[widths[order].cumsum() <= room].tolist())
+
+
+def _filtered(design: Floats, high_pass: HighPass) -> tuple[Floats, Floats]:
+    """The filtered regressors, and each series' means of them, which stand in for blanks."""
     present = high_pass.mask[..., None] & ~np.isnan(design)
-    own_means = np.where(present, design, 0).sum(axis=1, keepdims=True) / present.sum(axis=1, keepdims=True).clip(1)
-    filtered = high_pass(np.where(present, design - own_means, 0))
+    means = np.where(present, design, 0).sum(axis=1, keepdims=True) / present.sum(axis=1, keepdims=True).clip(1)
+    return high_pass(np.where(present, design - means, 0)), means
+
+
+def _fit(target: Floats, terms: list[Term], high_pass: HighPass, by_series: bool) -> CurveFit:
+    filtered, own_means = _filtered(np.concatenate([term.design for term in terms], axis=-1), high_pass)
     penalties = [BENDS[0] if term.knots is not None else 0.0 for term in terms]
     residuals = target
     for _ in range(2):  # the second pass weighs outliers down
@@ -65,14 +97,13 @@ def fit(target: Floats, terms: list[Term], high_pass: HighPass, *, by_series: bo
     penalties = regression.selected(penalties)
     values = regression.solve(penalties) * regression.shrinkage(penalties)
     edges = np.cumsum([term.design.shape[-1] for term in terms])[:-1]
-    residuals = target - np.einsum("stp,sp->st", filtered, _of_series(values, len(target)))
     # A term's mean over the rows is zero, so that taking it out leaves the level where it is.
     means = np.concatenate([own_means.mean(axis=0), own_means[:, 0]])[: len(values)]
     parts = [
         part - (part * mean).sum(axis=1, keepdims=True) * (term.knots is not None)
         for term, part, mean in zip(terms, np.split(values, edges, axis=1), np.split(means, edges, axis=1), strict=True)
     ]
-    return CurveFit(parts, residuals, 1 - regression.error(penalties) / (regression.total + 1e-300))
+    return CurveFit(parts, 1 - regression.error(penalties) / (regression.total + 1e-300))
 
 
 def _of_series(values: Floats, count: int) -> Floats:

@@ -19,7 +19,6 @@ CELLS = 60_000  # that the regression reads; holidays need whole years, and read
 HOLIDAY_CELLS = 400_000
 DESIGN_CELLS = 4_000_000
 MOST_LEADERS = 4
-MOST_TERMS = 24  # known columns with a fitted effect; the network reads the others
 FEWEST_ROWS = 12
 KNOWN = 10**6  # the lead of a known column
 
@@ -38,6 +37,7 @@ class _Sample:
         """All series of a small panel, and of a large one as many as leave each the `wanted` length."""
         longest = through + 1 - min(one.start for one in series)
         if not effects.series:
+            series = [one for one in series if one.stop > through + 1 - wanted] or series
             series = series[:: -(-len(series) * min(wanted, longest) // cells)]
         start = through + 1 - min(longest, max(cells // len(series), FEWEST_ROWS))
         rows = np.array([effects.row_of(one.name) for one in series])
@@ -109,7 +109,7 @@ def _fit_columns(effects: Effects, sample: _Sample, window: int) -> None:
 
     def attempt(is_multiplicative: bool) -> tuple[curves.CurveFit, list[curves.Term], bool]:
         terms = []
-        for place, column in enumerate(config.known_columns[:MOST_TERMS]):
+        for place, column in enumerate(config.known_columns):
             x = sample.covariates[..., place]
             if column.categories is None:
                 terms.append(curves.curve(x, may_be_log=is_multiplicative))
@@ -123,8 +123,11 @@ def _fit_columns(effects: Effects, sample: _Sample, window: int) -> None:
     # In a large panel the series' units differ, so only factors can be pooled.
     if effects.is_multiplicative and (effects.series or len(sample.y) == 1):
         attempts.append(attempt(False))
+        # No factor makes sales of zeros, as for an item that sells only on promotion.
+        if attempts[1][0].explained > 0.5 and np.median(sample.y[~np.isnan(sample.y)]) == 0:
+            del attempts[0]
     found, terms, coefficients["is_multiplicative"] = max(attempts, key=lambda each: each[0].explained + 0.02 * each[2])
-    count = min(len(config.known), MOST_TERMS)
+    count = len(config.known)
     for place, term in enumerate(terms[:count]):
         if term.knots is not None:
             coefficients["curves"][place] = term.knots, term.is_log

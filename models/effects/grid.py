@@ -13,6 +13,7 @@ from tempocast.models.data.series import Floats, Mask, Series
 
 CYCLES = 9  # over which a step's seasonal mean is taken
 ROUNDING = 1e-12
+OUTLIER_FACTOR = 100  # on the size that one in twenty of a series' values exceeds, zeros aside
 CALMEST = 0.5  # of the median series' residual: the least that any series is taken to have
 
 
@@ -66,6 +67,7 @@ def stacked(series: Sequence[Series], start: int, stop: int) -> tuple[Floats, Fl
 
 def linked(y: Floats, seasons: Sequence[int], window: int, *, is_multiplicative: bool) -> tuple[Floats, HighPass]:
     """The filtered target, as a logarithm where effects multiply, and its filter."""
+    y = _without_outliers(y)
     high_pass = HighPass.suited_to(~np.isnan(y), seasons, window)
     values = np.nan_to_num(y)[..., None]
     # Where a series is always zero, as at night or after its end, no effect can show.
@@ -80,6 +82,13 @@ def linked(y: Floats, seasons: Sequence[int], window: int, *, is_multiplicative:
     else:  # or a large level would round the variation away in the running sums
         values = values - values.max(axis=1, keepdims=True, where=high_pass.mask[..., None], initial=-1e300)
     return high_pass(values)[..., 0], high_pass
+
+
+def _without_outliers(y: Floats) -> Floats:
+    """One mistyped value would else set the unit and the weight of its whole series."""
+    sizes = np.sort(np.abs(np.nan_to_num(y)))
+    large = np.take_along_axis(sizes, -1 - np.count_nonzero(sizes, axis=1, keepdims=True) // 20, axis=1)
+    return np.where(np.abs(y) > OUTLIER_FACTOR * large, np.nan, y)
 
 
 def deviations(residuals: Floats, high_pass: HighPass) -> Floats:

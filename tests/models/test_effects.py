@@ -7,6 +7,7 @@ from holidays import list_supported_countries
 from made_up import drifting, instant, means, table
 
 from tempocast.models.data import holidays
+from tempocast.models.effects import fit
 
 WEEKS = pd.date_range("2021-01-03", periods=160, freq="W")
 MONTHS = pd.date_range("2004-01-01", periods=220, freq="MS")
@@ -188,3 +189,27 @@ def test_a_series_that_says_nothing_does_not_spoil_the_effects_of_others(count, 
 def test_a_column_that_all_but_never_varies_does_not_spoil_the_others(values):
     y, promotion = promoted(3)
     assert_promotion_is_seen(table(WEEKS, y, 4, promotion=promotion, other=values), ["promotion", "other"])
+
+
+@pytest.mark.parametrize("count", [1, 24])
+def test_one_useful_column_is_found_after_many_useless_ones(count):
+    y, promotion = promoted(count)
+    noise = {f"x{index}": np.random.default_rng(100 + index).normal(size=y.shape) for index in range(32)}
+    assert_promotion_is_seen(table(WEEKS, y, 4, **noise, promotion=promotion), [*noise, "promotion"])
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_one_mistyped_value_does_not_hide_an_effect(count):
+    y, promotion = promoted(count)
+    y[-1, 60] = 1e9
+    assert_promotion_is_seen(table(WEEKS, y, 4, promotion=promotion))
+
+
+def test_effects_are_fitted_on_the_living_series_of_a_large_panel(monkeypatch):
+    monkeypatch.setattr(fit, "CELLS", 400)
+    y, promotion = promoted(30)
+    frame = table(pd.date_range("2020", periods=160), y, 4, promotion=promotion)
+    ended = (frame.unique_id != "s29") & (frame.ds >= "2020-01-25")
+    frame.loc[ended, "y"] = np.nan
+    model = instant(frame, 1, known=["promotion"])
+    assert np.ptp(rows(model)["values"]) == pytest.approx(np.log(1.5), abs=0.1)

@@ -85,3 +85,10 @@ def test_a_dead_item_sells_nothing_even_on_promotion(random, count, adds):
     found = forecast(pd.date_range("2022", periods=130, freq="W"), y, 4, promotion=1.0 * promotion)
     assert missed(found[0], 0, alive[0, -4:]) < 0.1
     assert missed(found[1:, 1] - found[1:, 0], alive[1:, -3] - usual[1:, -3], 0) < 0.5
+
+
+def test_an_item_that_sells_only_on_promotion_is_not_taken_for_dead(random):
+    promotion = np.arange(200) % 19 == 8
+    y = promotion * random.normal(50, 2, 200)
+    found = forecast(pd.date_range("2021", periods=200, freq="W"), y, 4, promotion=1.0 * promotion)
+    assert found[0] == pytest.approx([0, 0, 50, 0], abs=8)
