@@ -63,7 +63,8 @@ def fit(target: Floats, terms: list[Term], high_pass: HighPass, *, by_series: bo
 def _strongest(target: Floats, terms: list[Term], high_pass: HighPass, groups: int) -> list[int]:
     """All terms or, of too many, those that explain the most on their own."""
     widths = np.array([term.design.shape[-1] for term in terms])
-    if widths.sum() <= (room := min(math.isqrt(GRAM_CELLS // groups), MOST_REGRESSORS)):
+    supported = max(int(high_pass.mask.sum()) // 2, 6 * KNOTS)  # more regressors would fit the noise
+    if widths.sum() <= (room := min(math.isqrt(GRAM_CELLS // groups), MOST_REGRESSORS, supported)):
         return list(range(len(terms)))
     y = (target / deviations(target, high_pass)).reshape(groups, -1, 1)
 

@@ -1,7 +1,9 @@
 """Seeded series and models for the library's tests."""
 
+from dataclasses import replace
 from functools import cache
 from typing import get_args
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from tempocast.models.effects.apply import Effects
 from tempocast.models.nn.inference import NeuralForecaster
 from tempocast.models.nn.network import Network
 from tempocast.models.settings import BackboneName, ModelSettings
+from tempocast.models.training.presets import TrainingConfig
 from tempocast.models.training.train import train
 
 ARCHITECTURES = get_args(BackboneName)
@@ -44,6 +47,16 @@ SHOPS = Panel(DAILY, COLUMNS, [shop(seed, 300 - 23 * seed, 19_000 + 20 * seed) f
 
 def settings(**changes):
     return ModelSettings(**{"horizon": HORIZON, "quality": "fast", "device": "cpu", "channels": 8} | changes)
+
+
+def untuned(**changes):
+    return settings(quality="instant", channels=None, **changes)
+
+
+def train_briefly(panel, wanted, *more):
+    """Through every phase of training, for tests that need no skill."""
+    with patch.object(TrainingConfig, "suited_to", lambda preset, _: replace(preset, steps=8)):
+        return train(panel, wanted, *more)
 
 
 @cache

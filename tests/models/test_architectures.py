@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from made_up import ARCHITECTURES, HORIZON, SHOPS, aligned, forecast, settings, trained
+from made_up import ARCHITECTURES, HORIZON, SHOPS, aligned, forecast, settings, train_briefly, trained
 
 from tempocast.models import forecaster
 from tempocast.models.artifact import io
@@ -11,7 +11,6 @@ from tempocast.models.artifact.formats import read_card
 from tempocast.models.data.series import Series
 from tempocast.models.nn import streaming
 from tempocast.models.sizing import memory
-from tempocast.models.training.train import train
 
 
 @pytest.fixture(params=ARCHITECTURES)
@@ -81,9 +80,10 @@ def test_a_stored_model_gives_the_same_forecast(model):
 
 
 def test_one_seed_gives_one_result(model):
-    again = train(SHOPS, settings(architecture=model.config.architecture, known=model.config.known))
-    assert io.dump(again) == io.dump(model)
-    assert again.card.scores == model.card.scores
+    wanted = settings(architecture=model.config.architecture, known=model.config.known)
+    first, second = (train_briefly(SHOPS, wanted) for _ in range(2))
+    assert io.dump(first) == io.dump(second)
+    assert first.card.scores == second.card.scores
 
 
 def test_reported_bytes_are_the_bytes_kept(model):

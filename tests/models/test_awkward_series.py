@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from made_up import DAILY, forecast, plain, settings
+from made_up import DAILY, forecast, plain, settings, untuned
 
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Panel
@@ -64,8 +64,9 @@ def test_an_awkward_series_among_others_gets_a_sensible_forecast(shared, name):
 
 
 @pytest.mark.parametrize("name", ["constant", "all zero", "one point", "three points", "tiny", "outlier last"])
-def test_an_awkward_series_trained_alone_gets_a_sensible_forecast(name):
-    assert_sensible(train(Panel(DAILY, (), [plain(CASES[name][0])]), settings()), name)
+@pytest.mark.parametrize("channels", [None, 8], ids=["tuned", "from scratch"])
+def test_an_awkward_series_trained_alone_gets_a_sensible_forecast(name, channels):
+    assert_sensible(train(Panel(DAILY, (), [plain(CASES[name][0])]), settings(channels=channels)), name)
 
 
 @pytest.mark.parametrize("unit", [1e-60, 1e-9, 1e15, 1e60])
@@ -87,20 +88,20 @@ def test_any_values_give_finite_ordered_quantiles(shared, values, last):
 def test_each_frequency_finds_its_season(freq, period):
     steps = np.arange(6 * (period or 5) + 3)
     y = 50 + 10 * np.sin(2 * np.pi * steps / period) if period else 50.0 + steps
-    model = train(Panel(Calendar(freq), (), [plain(y[:-3], start=10)]), settings(horizon=3))
+    model = train(Panel(Calendar(freq), (), [plain(y[:-3], start=10)]), untuned(horizon=3))
     assert model.config.seasons[:1] == ((period,) if period else ())
     assert forecast(model, [plain(y[:-3], start=10)]).mean[0] == pytest.approx(y[-3:], abs=1.5)
 
 
 def test_floor_and_cap_bound_every_quantile():
-    model = train(Panel(DAILY, (), [plain(NOISY)]), settings(floor=97, cap=103))
+    model = train(Panel(DAILY, (), [plain(NOISY)]), untuned(floor=97, cap=103))
     values = forecast(model, [plain(NOISY)]).values
     assert (values.min(), values.max()) == (97, 103)
 
 
 def test_without_a_floor_a_falling_series_may_pass_zero():
     falling = plain(np.linspace(60, 0.5, 60))
-    assert forecast(train(Panel(DAILY, (), [falling]), settings(floor="none")), [falling]).mean.min() < -2
+    assert forecast(train(Panel(DAILY, (), [falling]), untuned(floor="none")), [falling]).mean.min() < -2
 
 
 def test_small_counts_whose_errors_tie_at_zero_give_finite_features():

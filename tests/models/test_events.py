@@ -2,7 +2,7 @@ from datetime import date
 
 import numpy as np
 import pytest
-from made_up import DAILY, forecast, plain, settings
+from made_up import DAILY, forecast, plain, settings, untuned
 
 from tempocast.models.data import events, holidays
 from tempocast.models.data.calendar import Calendar
@@ -43,7 +43,7 @@ def test_a_model_learns_the_dip_of_a_holiday():
     positions = np.arange(at(DAILY, "2021-01-01")[0], at(DAILY, "2024-07-01")[0])
     closed = np.isin(positions, at(DAILY, *map(date.isoformat, holidays.region_calendar("US", range(2021, 2025)))))
     shop = plain(np.random.default_rng(0).normal(100, 3, len(positions)) - 60 * closed, start=int(positions[0]))
-    means = forecast(train(Panel(DAILY, (), [shop]), settings(holidays="US", seasons=(7,))), [shop]).mean[0]
+    means = forecast(train(Panel(DAILY, (), [shop]), untuned(holidays="US", seasons=(7,))), [shop]).mean[0]
     assert means == pytest.approx([100, 100, 100, 40, 100, 100, 100], abs=15)
 
 
@@ -52,7 +52,7 @@ def test_excluded_values_are_gaps(flag):
     y, out = np.random.default_rng(0).normal(100, 3, 90), np.arange(90) % 10 == 9
     shop = Series(int(at(DAILY, "2024-01-01")[0]), np.where(out, 0, y), out[:, None] * 1.0)
     shop.y[31:60] = 500
-    model = train(Panel(DAILY, (flag,), [shop]), settings(exclude=("out", "2024-02-01/2024-02-29")))
+    model = train(Panel(DAILY, (flag,), [shop]), untuned(exclude=("out", "2024-02-01/2024-02-29")))
     aligned = model.signature.align(shop, (flag,))
     assert np.isnan(aligned.y).tolist() == (shop.y != y).tolist()
     assert model.forecast([aligned], [shop.origin]).mean[0] == pytest.approx([100] * 7, abs=4)

@@ -1,5 +1,5 @@
 import pytest
-from made_up import COLUMNS, DAILY, settings, shop
+from made_up import COLUMNS, DAILY, shop, untuned
 
 from tempocast.models.data.series import Panel
 from tempocast.models.evaluation.gate import RejectedError, _by_own_scores
@@ -14,11 +14,11 @@ def through(days):
 
 @pytest.fixture(scope="module")
 def incumbent():
-    return train(through(180), settings(known=("promotion",)))
+    return train(through(180), untuned(known=("promotion",)))
 
 
 def test_as_good_a_model_is_accepted_on_rows_new_to_both(incumbent):
-    gate_result = train(through(190), settings(known=("promotion",)), incumbent=incumbent).card.gate_result
+    gate_result = train(through(190), untuned(known=("promotion",)), incumbent=incumbent).card.gate_result
     assert gate_result.accepted
     assert gate_result.windows == 40  # 20 series from days 180 and 187
     assert gate_result.sql == pytest.approx(gate_result.incumbent_sql, rel=0.2)
@@ -26,14 +26,14 @@ def test_as_good_a_model_is_accepted_on_rows_new_to_both(incumbent):
 
 def test_a_model_blind_to_promotions_is_rejected(incumbent):
     with pytest.raises(RejectedError) as rejection:
-        train(through(200), settings(), incumbent=incumbent)
+        train(through(200), untuned(), incumbent=incumbent)
     assert rejection.value.result.sql > 1.5 * rejection.value.result.incumbent_sql
 
 
 def test_without_new_rows_a_model_stands_on_its_own_scores(incumbent):
-    assert train(through(180), settings(), incumbent=incumbent).card.gate_result.accepted
+    assert train(through(180), untuned(), incumbent=incumbent).card.gate_result.accepted
     with pytest.raises(RejectedError, match="Too few rows"):
-        train(through(180), settings(cap=0.5), incumbent=incumbent)
+        train(through(180), untuned(cap=0.5), incumbent=incumbent)
 
 
 def test_scores_of_format_1_against_another_baseline_do_not_move_the_limit(incumbent):

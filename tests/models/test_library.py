@@ -33,7 +33,7 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
 
 def test_a_saved_model_forecasts_as_before_with_its_defaults(tmp_path):
     history = SALES.dropna()
-    model = models.train(history, horizon=8, known=["promo"], defaults={"promo": 1}, quality="fast", channels=4)
+    model = models.train(history, horizon=8, known=["promo"], defaults={"promo": 1}, quality="instant")
     model.save(tmp_path / "model")
     loaded = models.load(tmp_path / "model")
     pd.testing.assert_frame_equal(
@@ -55,7 +55,7 @@ def test_the_order_of_rows_does_not_matter_and_an_absent_row_is_a_gap(model):
 def test_hours_keep_their_zone_across_a_clock_change():
     times = pd.date_range(end="2024-03-31 01:00", periods=72, freq="h", tz="Europe/Berlin")
     frame = pd.DataFrame({"unique_id": 7, "ds": times, "y": np.arange(72.0), "sky": ["dry", None, "wet"] * 24})
-    forecast = models.train(frame, horizon=1, quality="fast", channels=4).forecast(frame, [0.5])
+    forecast = models.train(frame, horizon=1, quality="instant").forecast(frame, [0.5])
     assert (forecast.unique_id[0], forecast.ds[0].isoformat()) == (7, "2024-03-31T03:00:00+02:00")
 
 

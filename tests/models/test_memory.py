@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from made_up import ARCHITECTURES, COLUMNS, DAILY, SHOPS, plain, settings, shop, trained, untrained
+from made_up import ARCHITECTURES, COLUMNS, DAILY, SHOPS, plain, settings, shop, train_briefly, trained, untrained
 
 from tempocast.models.data.calendar import Calendar
 from tempocast.models.data.series import Panel
@@ -117,7 +117,7 @@ def test_the_pareto_front_drops_what_is_larger_and_no_better():
 
 
 def test_auto_picks_an_architecture_within_the_budget():
-    model = train(SHOPS, settings(architecture="auto", channels=None, state_budget=1300))
+    model = train_briefly(SHOPS, settings(architecture="auto", channels=None, state_budget=1300))
     assert model.state_dtype.itemsize <= 1300
     assert model.card.scores.relative_sql < 1
 
@@ -150,5 +150,5 @@ def test_a_recurrent_model_has_a_lookback_too():
     ("changes", "words"), [({"levels": 1}, "shorter than the season of 7"), ({"levels": 6}, "longer than the history")]
 )
 def test_an_ill_fitting_receptive_field_is_noted(changes, words):
-    card = train(Panel(DAILY, (), [plain(np.arange(40) % 7)]), settings(**changes)).card
+    card = train_briefly(Panel(DAILY, (), [plain(np.arange(40) % 7)]), settings(**changes)).card
     assert any(words in note.text for note in card.notes)

@@ -10,7 +10,7 @@ import safetensors.torch
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from made_up import DAILY, HORIZON, drifting, instant, means, settings, table
+from made_up import DAILY, HORIZON, drifting, instant, means, settings, table, train_briefly
 
 from tempocast import models
 from tempocast.models.artifact import io
@@ -18,7 +18,6 @@ from tempocast.models.config import PRETRAINED
 from tempocast.models.data.frames import to_panel
 from tempocast.models.evaluation.backtest import backtest
 from tempocast.models.nn import pretrained
-from tempocast.models.training import presets
 from tempocast.models.training import train as training
 from tempocast.models.training.prepare import prepare
 from tempocast.models.training.trainer import Trainer
@@ -141,12 +140,11 @@ def test_held_out_rows_reach_neither_the_effects_nor_their_selection():
 @pytest.mark.parametrize("channels", [None, 8], ids=["tuned", "from scratch"])
 def test_the_scored_rows_reach_neither_the_scored_model_nor_its_calibration(monkeypatch, channels):
     tested = []
-    monkeypatch.setattr(presets.TrainingConfig, "suited_to", lambda preset, _: replace(preset, steps=16, refit=0))
     monkeypatch.setattr(training, "backtest", lambda *each: tested.append(io.dump(each[0])) or backtest(*each))
     wanted = settings(**SETTINGS, channels=channels)
     holdout = prepare(PANEL, wanted).holdout
     first, second = (
-        training.train(replace(PANEL, series=series), wanted).card
+        train_briefly(replace(PANEL, series=series), wanted).card
         for series in (PANEL.series, changed_after(holdout.cutoff + holdout.span, covariates_too=False))
     )
     assert len(tested) == 4

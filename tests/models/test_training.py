@@ -3,7 +3,21 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from made_up import COLUMNS, DAILY, HORIZON, SHOPS, aligned, forecast, plain, settings, shop, trained, untrained
+from made_up import (
+    COLUMNS,
+    DAILY,
+    HORIZON,
+    SHOPS,
+    aligned,
+    forecast,
+    plain,
+    settings,
+    shop,
+    train_briefly,
+    trained,
+    untrained,
+    untuned,
+)
 
 from tempocast.models.data.series import Column, Panel, Series
 from tempocast.models.errors import DivergedError, ModelError
@@ -49,7 +63,7 @@ def test_intervals_hold_on_series_added_after_training():
 
 
 def test_too_little_data_gives_null_scores_and_says_why():
-    card = train(Panel(DAILY, (), [plain(np.arange(12))]), settings()).card
+    card = train_briefly(Panel(DAILY, (), [plain(np.arange(12))]), settings()).card
     assert card.scores is None
     assert "21 steps" in card.notes[0].text
 
@@ -81,7 +95,7 @@ def test_a_training_dataset_too_small_for_the_panel_stays_within_its_bytes(monke
 
 
 def test_scores_take_their_baseline_from_the_data_whatever_the_seasons():
-    with_season, without = trained("tcn").card.scores, train(SHOPS, settings(seasons=())).card.scores
+    with_season, without = (train(SHOPS, untuned(seasons=each)).card.scores for each in (None, ()))
     assert without.seasonal_naive == with_season.seasonal_naive
     assert without.sql > with_season.sql
 
@@ -135,7 +149,7 @@ def test_columns_and_categories_are_matched_by_name():
 
 def test_a_column_that_never_varied_has_no_effect():
     series = Series(0, np.r_[np.arange(60) % 7, [np.nan] * 7], np.r_[np.zeros(60), np.ones(7)][:, None])
-    model = train(Panel(DAILY, (Column("strike"),), [series]), settings(known=("strike",)))
+    model = train_briefly(Panel(DAILY, (Column("strike"),), [series]), settings(known=("strike",)))
     calm = Series(0, series.y, np.zeros((67, 1)))
     np.testing.assert_array_equal(forecast(model, [series]).values, forecast(model, [calm]).values)
     assert any("strike" in note.text for note in model.card.notes)
