@@ -16,6 +16,8 @@ FOLDS = 5
 STRAIGHT, BENDS = 1e4, (0.1, 0.003)  # penalties on a curve's changes of slope, relative to its evidence
 ABSENT = -1.0
 ADMITTED_GAIN, BENT_GAIN = 0.001, 0.01  # the share of the cross-validated error that each must remove
+# The seasonal filter ties the folds together, so chance alone can remove the error of about so many rows.
+CHANCE_ROWS = 10.0
 RARE_EVIDENCE = 40.0  # chi-squared, for a column that is set too seldom to be cross-validated
 POOLING = 8.0  # observations that the pooled coefficients count for, in a series' own
 OUTLIER = 2.5
@@ -134,7 +136,8 @@ class _Regression:
 
     def selected(self, penalties: list[float]) -> list[float]:
         """Term by term, the simplest form that a richer one does not clearly beat."""
-        penalties = list(penalties)
+        penalties, chance = list(penalties), CHANCE_ROWS / (self.rows * self.grams.shape[1])
+        admitted_gain, bent_gain = max(ADMITTED_GAIN, chance), max(BENT_GAIN, 2 * chance)
         if self.grams.shape[1] > 1:
             self.pooling = min((POOLING, 30 * POOLING, 1e9), key=lambda pooling: self.error(penalties, pooling))
         for index, term in enumerate(self.terms):
@@ -144,10 +147,10 @@ class _Regression:
 
             form, least = (0.0, error(0.0)) if term.knots is None else (STRAIGHT, error(STRAIGHT))
             for bend in BENDS if term.knots is not None else ():
-                if (bent := error(bend)) < least * (1 - BENT_GAIN):
+                if (bent := error(bend)) < least * (1 - bent_gain):
                     form, least = bend, bent
             penalties[index] = form
-            if least > error(ABSENT) * (1 - ADMITTED_GAIN) and not self._is_rare_and_strong(penalties, index):
+            if least > error(ABSENT) * (1 - admitted_gain) and not self._is_rare_and_strong(penalties, index):
                 penalties[index] = ABSENT
         return penalties
 

@@ -191,6 +191,16 @@ def test_a_column_that_all_but_never_varies_does_not_spoil_the_others(values):
     assert_promotion_is_seen(table(WEEKS, y, 4, promotion=promotion, other=values), ["promotion", "other"])
 
 
+def test_chance_admits_few_known_columns_to_a_short_seasonal_series():
+    y, promotion = promoted(1)
+    admitted = 0
+    for seed in range(5):
+        noise = {f"x{index}": x for index, x in enumerate(np.random.default_rng(100 + seed).normal(size=(8, 160)))}
+        model = instant(table(WEEKS, y, 4, **noise, promotion=promotion), 4, known=[*noise, "promotion"])
+        admitted += rows(model)["values"].reshape(9, -1)[:8].any(axis=1).sum()
+    assert admitted <= 8  # of 40
+
+
 @pytest.mark.parametrize("count", [1, 24])
 def test_one_useful_column_is_found_after_many_useless_ones(count):
     y, promotion = promoted(count)
