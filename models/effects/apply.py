@@ -82,7 +82,8 @@ class Effects:
             means, gain = states["means"].copy(), states["gain"].copy()
             target = np.log(np.where(y > 0, y, np.nan)) if self.is_multiplicative else y
             columns = self._columns(covariates, row)
-            _add_columns(means, gain, target - effect, ~np.isnan(y), columns, lengths, own == 0, effect)
+            is_pooled, is_additive = own == 0, not self.is_multiplicative
+            _add_columns(means, gain, target - effect, ~np.isnan(y), columns, lengths, is_pooled, is_additive, effect)
             states["means"], states["gain"] = means, gain
         if rows["lags"].any():
             sources, memory = rows["lag_sources"][own], states["sources"].copy()
@@ -168,6 +169,7 @@ def _add_columns(
     columns: Floats,
     lengths: Integers,
     is_pooled: NDArray[np.bool_],
+    is_additive: bool,
     effect: Floats,
 ) -> None:
     """A series with pooled coefficients learns how strong they are for it, from its changes between steps."""
@@ -189,6 +191,8 @@ def _add_columns(
             if is_pooled[series] and count > 4 and sum_xx > 0:
                 prior = 2 * sum_yy / count / GAIN_DEVIATION**2  # changes overlap, so each counts half
                 gain = min(max(sum_xy / (sum_xx + prior), -0.7), 1.0)
+                if is_additive:  # it has the series' unit, which can be any multiple of the panel's
+                    gain, usual = max(sum_xy / (sum_xx + min(prior, 8 * sum_xx / count)), -1.0), 0.0
             effect[row] += total + gain * (total - usual)
             if not math.isnan(target[row]):
                 if count:

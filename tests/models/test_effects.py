@@ -35,6 +35,15 @@ def test_a_dearer_item_sells_less_by_its_elasticity(count):
         assert -2.8 < elasticity.min() <= elasticity.max() < -1.2
 
 
+def test_added_effects_have_each_series_unit_in_a_large_panel():
+    random = np.random.default_rng(0)
+    units, heat = 10 ** random.uniform(0, 4, (40, 1)), random.normal(size=(40, 160))
+    heat[:, -4:] = 1.5
+    frame = table(WEEKS, units * (5 * heat + random.normal(size=heat.shape)), 4, heat=heat)
+    forecast = means(instant(frame, 4, known=["heat"]), frame) / units
+    assert 6 < forecast.min() <= forecast.max() < 9
+
+
 @pytest.mark.parametrize("lag", [3, 9])
 def test_a_lagged_driver_is_found_and_its_lag_is_noted(lag):
     random = np.random.default_rng(lag)
