@@ -49,6 +49,8 @@ def given(options: Document) -> Document:
 
 def fields(body: Document) -> Document:
     """A request's body without its Nones, and with a single string wrapped where a list is expected."""
+    if body.get("holidays", "") is None:  # it means none, as in a model's settings; left out, it would be auto
+        body = body | {"holidays": "none"}
     return {name: [each] if name in _LISTS and isinstance(each, str) else each for name, each in given(body).items()}
 
 

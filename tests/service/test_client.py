@@ -40,6 +40,12 @@ def test_an_index_is_data_unless_it_only_numbers_the_rows(client, name, shaped):
     pd.testing.assert_frame_equal(stored, wide, check_names=False, check_freq=False)
 
 
+def test_holidays_of_none_stay_off_as_they_do_over_http(client, name, sales):
+    """The first release stored None, and a script may send a model's settings back."""
+    client.upload(name, sales())
+    assert client.train(name, horizon=2, quality="instant", holidays=None, cap=None)["holidays"] == "none"
+
+
 def test_nan_keeps_a_cell_and_none_clears_it(client, shop):
     row = {"unique_id": "a", "ds": pd.Timestamp("2024-01-05"), "y": np.nan, "promo": np.int64(7)}
     assert [client.append(shop, rows)["removed"] for rows in (pd.DataFrame([row]), [row], [row | {"y": None}])] == [
