@@ -65,7 +65,8 @@ def test_a_deletion_makes_room_on_a_full_disk(small_disk, own_server, sales, eve
         with suppress(OSError):
             (small_disk / "filler").write_bytes(bytes(2**24))
         upload_until_refused()
-        assert shutil.disk_usage(small_disk).free == 0
+        api.refused(503, "DELETE", "/v1/datasets/large/series?series=a,b,c,d,e,f,g,h,i,j,k,l")
+        assert shutil.disk_usage(small_disk).free == 0  # the reserve is kept for a deletion that frees something
     api.ok("DELETE", "/v1/datasets/large")
     eventually(lambda: api.put("/v1/datasets/new", content=file).is_success, 30)  # once the worker has removed its rows
     assert (len(api.rows("new")), api.rows("shop")) == (3 * 3008, rows)

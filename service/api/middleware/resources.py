@@ -1,5 +1,6 @@
 """Limits what a request may hold while its body arrives and its answer leaves, and lets deletions use a full disk."""
 
+import re
 from contextlib import ExitStack
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -8,6 +9,8 @@ from tempocast.service.api import body_limit, streaming
 from tempocast.service.api.quota import DiskQuota
 from tempocast.service.settings import Settings
 from tempocast.service.store import disk_reserve
+
+_ROW_REMOVAL = re.compile(r"/v1/datasets/[^/]+/(series|observations)$")  # it frees nothing, since undo keeps the rows
 
 
 class ResourceMiddleware:
@@ -22,7 +25,7 @@ class ResourceMiddleware:
         streaming.current.set(self._streamer)
         headers = dict(scope["headers"])
         with ExitStack() as stack:
-            if scope["method"] == "DELETE":
+            if scope["method"] == "DELETE" and not _ROW_REMOVAL.search(scope["path"]):
                 stack.enter_context(disk_reserve.deleting())
             if body_limit.has_body(headers):
                 _assume_json(scope, headers)
