@@ -1,8 +1,10 @@
 """Which settings serve, which wait, and which a training takes; and what removing a pin serves."""
 
 import pytest
+from sqlalchemy import update
 
 from tempocast.service.forecasting import worker
+from tempocast.service.store import tables
 
 pytestmark = pytest.mark.usefixtures("brief_trainings")
 
@@ -109,3 +111,17 @@ def test_removing_a_pin_serves_the_newest_version_that_would_have_served(model):
     model.train(3, known=["promo"])
     model.api.append("m", [{"unique_id": "a", "ds": "2024-01-13", "y": 50}])  # the last of its future
     assert (model.call("DELETE", "/pin")["version"], model.shown()) == (1, (1, None))
+
+
+def test_a_stored_budget_that_no_longer_fits_fails_the_run_and_keeps_the_version(own_server, sales):
+    model = Model(own_server, sales)
+    settings = model.call("GET", "/versions/1")["settings"] | {"state_budget": 100}
+    with model.context.database.write() as connection:  # as a release with a smaller forecaster left it
+        for table in (tables.models, tables.versions):
+            connection.execute(update(table).values(settings=settings))
+    model.fire()
+    model.work()
+    shown = model.call("GET")
+    assert (shown["version"], shown["pending"], shown["schedule"]["last_outcome"]) == (1, None, "failed")
+    assert "the smallest possible `state_budget` is" in shown["schedule"]["last_reason"]
+    model.api.assert_forecast_is_current("m")

@@ -113,6 +113,11 @@ def test_a_database_of_an_earlier_release_gives_the_same_answers_and_goes_on(old
     assert api.finish(retraining)["version"] == 4
     api.finish({"id": job})
     assert api.ok("GET", "/v1/models/orders/runs")["items"][0]["verdict"]["reason"]
+    assert api.finish(api.ok("POST", "/v1/models/orders/train"))
+    orders = api.ok("GET", "/v1/models/orders")
+    versions = api.ok("GET", "/v1/models/orders/versions")["items"]
+    assert {each["blueprint"]["holidays"] for each in versions} == {orders["holidays"]} == {None}  # not today's "auto"
+    assert orders["pending"] is None
     assert len(api.forecast("shop", version=4)["forecast"]) == 3 * 7
     assert api.forecast("shop")["version"] == 1  # still pinned
     assert "Traceback" not in old_server.log.read_text()
