@@ -24,6 +24,7 @@ class SeriesEntry(NamedTuple):
     corrected: int
     partial: int | None = None
     tail: bytes | None = None
+    last_append: int = 0
 
 
 class Totals(NamedTuple):

@@ -24,6 +24,7 @@ class DatasetRow(NamedTuple):
     series: int
     periods: int
     values_received: int
+    appends: int
     created_at: float
     updated_at: float
 
@@ -39,6 +40,7 @@ class WriteRow(NamedTuple):
     series: int
     periods: int
     values_received: int
+    appends: int
     added: int
     changed: int
     removed: int

@@ -10,7 +10,7 @@ from tempocast.service.store.query import Query
 from tempocast.service.store.rows import DatasetRow, WriteRow
 from tempocast.service.store.tables import datasets, patches, writes
 
-DATASET_COLUMNS = ("generation_id", "schema_json", "series", "periods", "values_received")
+DATASET_COLUMNS = ("generation_id", "schema_json", "series", "periods", "values_received", "appends")
 _add = insert(writes)
 
 

@@ -69,6 +69,17 @@ def test_series_get_their_datasets_partial_period_and_keys_their_generation(data
         assert connection.exec_driver_sql("SELECT generation_id, key FROM idempotency_keys").all() == [(7, "live")]
 
 
+def test_series_have_missed_as_many_appends_as_they_had_missed_writes(database):
+    database.migrate("0001")
+    with database.write() as connection:
+        connection.exec_driver_sql("INSERT INTO generations VALUES (7, 0, 100)")
+        connection.exec_driver_sql("INSERT INTO datasets VALUES (1, 'd', 7, 15, '{}', 0, 0, 0, 0, 0)")
+        connection.exec_driver_sql("INSERT INTO series VALUES (7, 0, 'a', 0, 5, 4, 5, 3, 0, NULL)")
+    database.migrate()
+    with database.read() as connection:
+        assert connection.exec_driver_sql("SELECT appends - last_append FROM datasets, series").all() == [(12,)]
+
+
 def test_an_idempotency_key_has_the_digest_that_the_first_release_stored():
     texts = "time id target covariates ignore freq timezone missing sheet separator encoding"
     others = {"aggregate": "sum", "fill": "gap", "date_order": "dmy", "decimal": "point", "header": 0, "mode": "add"}

@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import func, select
 
 from tempocast.client import Client, TempocastError
+from tempocast.service.forecasting import train_job, worker
 from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import undo
 from tempocast.service.forecasting.schemas import Paging
@@ -159,6 +160,52 @@ def test_an_undo_retracts_the_forecasts_issued_from_its_rows_and_the_count_of_ne
     assert "was trained after this write" in take_back(api, name)["notes"][0]
     api.append(name, [row("2024-03-01", y=51)])
     assert api.ok("GET", f"/v1/models/{name}/schedule")["new_rows"] == 1
+
+
+def test_only_appends_that_stand_retire_a_series(api, shop, sales):
+    def retired():
+        return [skip["unique_id"] for skip in api.forecast(shop)["skipped"]]
+
+    old = sales(ids=["old"])
+    api.upload(shop, pd.concat([sales(), old.assign(ds=old.ds.str.replace("2024", "2020"))]))
+    for day in range(1, 11):
+        api.append(shop, [row("2024-03-01", y=day)])
+        take_back(api, shop)
+        remove(api, shop, "b", f"2024-01-{day:02}", f"2024-01-{day:02}")
+    for value in range(10):
+        assert retired() == []
+        api.append(shop, [row("2024-03-01", y=value)])
+    assert retired() == ["old"]
+    for revive in (
+        lambda: api.upload(shop, sales(), force=True),
+        lambda: api.append(shop, [row("2020-01-01", "old", y=1)]),
+    ):
+        revive()
+        assert retired() == []
+        take_back(api, shop)
+        assert retired() == ["old"]
+    take_back(api, shop)
+    assert retired() == []
+
+
+def test_rows_that_are_undone_during_a_training_do_not_hide_later_ones(own_server, sales, monkeypatch):
+    api, fit = own_server.start(workers=0), train_job.fit
+
+    def undo_and_fit(*arguments):
+        (note,) = take_back(api, "d")["notes"]
+        assert f"Job {job['id']} began to train" in note
+        return fit(*arguments)
+
+    api.upload("d", sales(ahead=0))
+    api.append("d", sales(ids=["slip"], ahead=0))
+    job = api.start_training("d", quality="instant")
+    api.ok("PUT", "/v1/models/d/schedule", json={"after_rows": 1000})
+    monkeypatch.setattr(train_job, "fit", undo_and_fit)
+    worker.drain(own_server.context())
+    api.finish(job)
+    api.append("d", [row("2024-03-01", y=50)])
+    assert api.ok("GET", "/v1/models/d/schedule")["new_rows"] == 1
+    assert {each["unique_id"] for each in api.assert_forecast_is_current("d")["forecast"]} == set("abc")
 
 
 def test_an_undo_that_a_model_could_not_use_needs_force(api, name, sales):

@@ -109,7 +109,8 @@ def _plan(
 def _apply(connection: Connection, dataset: DatasetRow, merger: Merger, *, dry_run: bool) -> DatasetRow:
     journal, upload = Journal(connection, dataset), merger.upload
     for block, spans in merger.blocks():
-        indices, edit = merger.merge(block, loaders.rows(connection, dataset, spans), dataset.revision + 1)
+        stored = loaders.rows(connection, dataset, spans)
+        indices, edit = merger.merge(block, stored, dataset.revision + 1, dataset.appends + 1)
         if not dry_run:
             new = ((old, index) for old, index in zip(edit.old, indices, strict=True) if old.start == old.stop)
             journal.apply(edit, {old.number: diff.source_ids(upload, index) for old, index in new})

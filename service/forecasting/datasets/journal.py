@@ -55,7 +55,7 @@ class Journal:
             return
         # This is stored, so a change to it needs a migration. Names are needed only to bring a series back.
         entries = [
-            (e.number, e.start, e.stop, e.origin, e.points, e.partial, e.tail, low, high)
+            (e.number, e.start, e.stop, e.origin, e.points, e.partial, e.tail, low, high, e.last_append)
             for e, (low, high) in zip(edit.old, edit.windows, strict=True)
         ]
         removed = {e.number: (e.name, source_ids[e.number]) for e in edit.new if e.start == e.stop}
@@ -74,6 +74,7 @@ class Journal:
         if not self._parts:
             return self._dataset
         values = {"schema_json": schema.model_dump_json(), "series": self._series, "periods": self._periods}
+        values["appends"] = self._dataset.appends + (kind == "append")
         writes.add(self._connection, self._dataset, kind=kind, bytes=self._bytes, **dict(changes))
         values_received += self._dataset.values_received
         return datasets.revise(self._connection, self._dataset, values_received=values_received, **values)
@@ -87,10 +88,12 @@ def revert(connection: Connection, dataset: DatasetRow, patch: PatchRow) -> None
         dataset.revision + 1,
     )
     now, earlier, spans = [], [], []
-    for number, start, stop, origin, points, partial, tail, low, high in entries:
+    for number, start, stop, origin, points, partial, tail, low, high, *last_append in entries:  # not before 0006
         now.append(stored.get(number) or SeriesEntry(number, removed[str(number)][0], start, start, None, 0, 0, 0))
         rest = revision, revision, partial, tail and bytes.fromhex(tail)
-        earlier.append(SeriesEntry(number, now[-1].name, start, stop, origin, points, *rest))
+        earlier.append(
+            SeriesEntry(number, now[-1].name, start, stop, origin, points, *rest, *last_append or [dataset.appends])
+        )
         spans.append(Span(number, low, high))
     cells = diff.stacked(loaders.rows(connection, dataset, spans))
     bits = np.unpackbits(np.frombuffer(zlib.decompress(patch.mask), np.uint8), count=cells.size)

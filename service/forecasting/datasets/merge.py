@@ -108,8 +108,8 @@ class Merger:
         for block in blocks(spans, lambda span: (span.stop - span.start) * width):
             yield slice(done, done := done + len(block)), block
 
-    def merge(self, block: slice, stored: list[Series], revision: int) -> tuple[list[int], Edit]:
-        """The indices of the series that change, and their changes."""
+    def merge(self, block: slice, stored: list[Series], revision: int, appends: int) -> tuple[list[int], Edit]:
+        """The indices of the series that change, and their changes. The counts are as this append leaves them."""
         low, high, old_origin, partial = self.low[block], self.high[block], self.origin[block], self.new_partial[block]
         edges = np.append(0, np.cumsum(high - low))
         before = diff.stacked(stored)
@@ -142,7 +142,7 @@ class Merger:
         ):
             size = start, stop, _or_none(last), entry.points + more
             stamps = revision, revision if is_correction else entry.corrected
-            new.append(SeriesEntry(entry.number, entry.name, *size, *stamps, _or_none(unfinished), tail))
+            new.append(SeriesEntry(entry.number, entry.name, *size, *stamps, _or_none(unfinished), tail, appends))
         windows = list(zip(low[changed].tolist(), high[changed].tolist(), strict=True))
         return indices.tolist(), Edit(old, new, windows, after, differs, before[differs])
 

@@ -146,7 +146,8 @@ def _clear(entry: SeriesEntry, cells: Floats, removed: range, revision: int) -> 
         first, stop = entry.start, max(stop, start)
     if end < entry.stop:
         first, stop = min(first, end), entry.stop
-    return SeriesEntry(entry.number, entry.name, *size, revision, revision, partial, tail), first, stop
+    left = SeriesEntry(entry.number, entry.name, *size, revision, revision, partial, tail, entry.last_append)
+    return left, first, stop
 
 
 def _shorten_tail(

@@ -10,10 +10,11 @@ from tempocast.service.forecasting.context import Context
 from tempocast.service.forecasting.datasets import diff, journal, preconditions
 from tempocast.service.forecasting.datasets.diff import Changes, Outcome
 from tempocast.service.forecasting.datasets.preconditions import DRY_RUN, Conditional
+from tempocast.service.forecasting.registry import definitions
 from tempocast.service.forecasting.registry.models import check_replacement
 from tempocast.service.forecasting.schemas import Page, Paging, View, page
 from tempocast.service.ingest.schema import DatasetSchema
-from tempocast.service.store import catalog, datasets, forecast_log, idempotency_keys, models, versions, writes
+from tempocast.service.store import catalog, datasets, forecast_log, idempotency_keys, jobs, models, versions, writes
 from tempocast.service.store.rows import DatasetRow, WriteKind, WriteRow
 from tempocast.service.store.writes import Retention
 
@@ -85,14 +86,21 @@ def _revert(connection: Connection, dataset: DatasetRow, write: WriteRow) -> Dat
 
 
 def _trained_on(connection: Connection, write: WriteRow) -> list[str]:
-    serving = (
-        (each, versions.find(connection, each, each.serving)) for each in models.using(connection, write.dataset_id)
-    )
-    return [
-        f"Version {version.number} of model {model.name!r} was trained after this write. Train it again or roll back."
-        for model, version in serving
-        if version and version.dataset_id == write.dataset_id and version.dataset_revision >= write.revision
-    ]
+    """Notes on the versions, serving or held, and the running trainings that may have learned from the write."""
+    notes = []
+    for model in models.using(connection, write.dataset_id):
+        kept = versions.find(connection, model, model.serving), definitions.current(connection, model)
+        later = (v for v in kept if v and v.dataset_id == write.dataset_id and v.dataset_revision >= write.revision)
+        notes += [
+            f"Version {number} of model {model.name!r} was trained after this write. Train it again or roll back."
+            for number in sorted({version.number for version in later})
+        ]
+        notes += [
+            f"Job {job.id} began to train model {model.name!r} after this write. Cancel it and train again."
+            for job in jobs.listing(model_id=model.id, kind="train", status="running").all(connection)
+            if (job.started_at or 0) >= write.created_at
+        ]
+    return notes
 
 
 def prune(context: Context) -> None:

@@ -169,7 +169,12 @@ def _store(
             if (revision := old.revision + 1 if old else 1) != expected:  # another write came between
                 catalog.set_revision(connection, generation_id, revision)
             size = {"series": len(upload.ids), "periods": len(upload.cells)}
-            values = {"generation_id": generation_id, "schema_json": upload.schema.model_dump_json(), **size}
+            values = {
+                "generation_id": generation_id,
+                "schema_json": upload.schema.model_dump_json(),
+                "appends": 0,
+                **size,
+            }
             if old is None:
                 datasets.add(connection, name, **values)
                 return datasets.get(connection, name)

@@ -125,12 +125,11 @@ def _record_outcome(
     reason: str,
     version: int | None = None,
 ) -> None:
-    # Rows that came while the job was queued have been trained on too.
-    values_at_training = (
-        max(model.values_at_training, dataset.values_received)
-        if dataset.id == model.dataset_id
-        else model.values_at_training
-    )
+    values_at_training = model.values_at_training
+    if dataset.id == model.dataset_id:
+        # Rows that came while the job was queued have been trained on too. An undo may have taken some back since.
+        received = datasets.get(connection, dataset.name).values_received
+        values_at_training = max(values_at_training, min(dataset.values_received, received))
     models.change(
         connection,
         model.id,

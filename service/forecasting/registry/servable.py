@@ -14,7 +14,7 @@ from tempocast.service.store.rows import DatasetRow, VersionRow
 
 YEAR = 366 * 86_400
 FEWEST_SILENT_STEPS = 12
-WRITES_MISSED = 10  # so that series which were uploaded with different end dates are not taken for dead
+APPENDS_MISSED = 10  # so that series which were uploaded with different end dates are not taken for dead
 
 
 def servable_steps(future: Floats) -> int:
@@ -27,13 +27,13 @@ def retired_series(
     signature: Signature, dataset: DatasetRow, entries: list[SeriesEntry], steps: int | None = None
 ) -> set[str]:
     """The ids of those that have long been silent, or that end over `steps` before the latest."""
-    revision = dataset.revision
+    silent_since = dataset.appends
     if steps is None:
         steps = max(round(YEAR / signature.calendar.step_seconds), 3 * signature.horizon, FEWEST_SILENT_STEPS)
-        revision -= WRITES_MISSED
+        silent_since -= APPENDS_MISSED
     ends = [(entry, entry.origin) for entry in entries if entry.origin is not None]
     now = max((end for _, end in ends), default=0)
-    return {entry.name for entry, end in ends if now - end > steps and entry.revision <= revision}
+    return {entry.name for entry, end in ends if now - end > steps and entry.last_append <= silent_since}
 
 
 def longest_gap_in_total(signature: Signature) -> int:

@@ -28,6 +28,7 @@ datasets = entity(
     Column("series", Integer, nullable=False),
     Column("periods", BigInteger, nullable=False),  # of all series together
     Column("values_received", BigInteger, nullable=False, default=0),  # counts values of y written where there was none
+    Column("appends", BigInteger, nullable=False, server_default="0"),  # since its upload, less those undone
     Column("updated_at", Double, nullable=False, default=Now(), onupdate=Now()),
 )
 
@@ -45,6 +46,7 @@ series = Table(
     Column("corrected", BigInteger, nullable=False),  # the revision of the last change at or before its origin
     Column("partial", BigInteger),  # the position of a last sum whose period is unfinished
     Column("tail", LargeBinary),  # for sums and zero fill: how its last rows came. See `forecasting.datasets.tails`
+    Column("last_append", BigInteger, nullable=False, server_default="0"),  # the dataset's `appends` at its last one
     Column("source_ids", Text),  # JSON: the series' value in each id column of the file
     UniqueConstraint("generation_id", "name"),
 )
@@ -73,6 +75,7 @@ writes = Table(
     Column("series", Integer, nullable=False),
     Column("periods", BigInteger, nullable=False),
     Column("values_received", BigInteger, nullable=False),
+    Column("appends", BigInteger, nullable=False, server_default="0"),
     *(Column(count, BigInteger, nullable=False) for count in ("added", "changed", "removed")),
     Column("bytes", BigInteger, nullable=False),  # of its patches, or of the generation that it replaced
     Column("created_at", Double, nullable=False, default=Now()),
