@@ -72,6 +72,16 @@ def test_a_deletion_makes_room_on_a_full_disk(small_disk, own_server, sales, eve
     assert (len(api.rows("new")), api.rows("shop")) == (3 * 3008, rows)
 
 
+def test_a_shorter_undo_log_makes_room_on_a_full_disk(small_disk, own_server, sales, eventually):
+    own_server.environment["TEMPOCAST_DATA"] = str(small_disk)
+    api, files = own_server.start(workers=0), (sales(days=9000, seed=seed).to_csv(index=False) for seed in count())
+    file = next(file for file in files if not api.put("/v1/datasets/d", content=file).is_success)
+    assert "disk is full" in api.refused(503, "PUT", "/v1/datasets/d", content=file)["detail"]
+    own_server.environment["TEMPOCAST_UNDO_DAYS"] = "1e-8"
+    own_server.add_workers(1)
+    eventually(lambda: api.put("/v1/datasets/d", content=file).is_success, 30)
+
+
 def test_the_size_of_the_database_counts_its_log(own_server, sales):
     api = own_server.start(workers=0)
     api.upload("shop", sales(days=3000))
