@@ -11,7 +11,7 @@ from tempocast.models.config import STAGES
 from tempocast.models.data.seasonality import phases
 from tempocast.models.data.series import Floats, Integers, Series, States
 from tempocast.models.effects.apply import Effects
-from tempocast.models.forecast import MEDIAN, NORMAL_SCORES, Forecast
+from tempocast.models.forecast import LEVELS, MEDIAN, NORMAL_SCORES, Forecast
 from tempocast.models.forecaster import Forecaster
 from tempocast.models.nn import streaming
 from tempocast.models.nn.decoder_inputs import FutureEncoder, FutureInputs
@@ -21,6 +21,7 @@ from tempocast.models.sizing.memory import state_dtype
 from tempocast.models.smoothing import state_layout as at
 
 NEARLY_ZERO = 0.06  # of the highest quantile, for a series of zeros alone; less for one with fewer
+PRIOR_SALES = 10  # values above zero, at which a long-run mean counts as much as the network's
 
 
 class NeuralForecaster(Forecaster):
@@ -102,6 +103,7 @@ class NeuralForecaster(Forecaster):
             means = location + scale * (summary[:, 0, :, at.MEAN : at.LEVEL] + summary[..., at.LEVEL])
             means = self.effects.restore(means, effect).clip(*bounds)
             values[..., 0] += (mean_weights * (means - values[..., :1])).sum(axis=-1)
+            _steady_sparse_means(values, means[..., -2:].mean(axis=-1), own["smoothers"]["core"])
         return values
 
     def _floors(self, states: States) -> Floats:
@@ -126,3 +128,16 @@ class NeuralForecaster(Forecaster):
             rows = states[part].shape[2]
             states[part][:, member] = kept[:, first : first + rows].numpy()
             first += rows
+
+
+def _steady_sparse_means(values: Floats, long_run: Floats, core: States) -> None:
+    """Draws the mean of a step that is most likely zero towards the long-run mean.
+
+    Such a mean rests on the last few quantiles, which a network learns from very few values.
+    """
+    mean, rate = values[..., 0], 1 - core["zeros"][:, 1, None]
+    sales = core["count"][:, None] * rate
+    is_alive = np.exp(-((core["zero_run"][:, None] * rate / 5) ** 2))
+    weight = (values[..., 1 + LEVELS.index(0.7)] == 0) * (rate < 0.3) * is_alive * sales / (sales + PRIOR_SALES)
+    # Bounded, so that closed days and dead seasons stay near zero.
+    mean += weight * (mean > 0) * (np.minimum(np.maximum(long_run, mean / 2), 3 * mean) - mean)
