@@ -232,3 +232,23 @@ def test_effects_are_fitted_on_the_living_series_of_a_large_panel(monkeypatch):
     frame.loc[ended, "y"] = np.nan
     model = instant(frame, 1, known=["promotion"])
     assert np.ptp(rows(model)["values"]) == pytest.approx(np.log(1.5), abs=0.1)
+
+
+@pytest.mark.parametrize("region", ["CN", "auto"])
+def test_holidays_that_coincide_close_a_shop_once(region):
+    times = pd.date_range("2021-01-01", "2025-02-17")
+    truth = np.full(len(times), 100.0)
+    for day in pd.to_datetime(["2021-02-12", "2022-02-01", "2023-01-22", "2024-02-10", "2025-01-29"]):
+        truth[times.get_loc(day) - 1 : times.get_loc(day) + 6] = 30
+    frame = table(times, truth + np.random.default_rng(0).normal(0, 3, (1, len(times))), 28)
+    assert means(instant(frame, 28, holidays=region), frame)[0] == pytest.approx(truth[-28:], abs=8)
+
+
+def test_new_series_get_the_intervals_that_their_panel_needs():
+    random = np.random.default_rng(0)
+    y = 10 ** random.uniform(1, 3, (300, 1)) * random.lognormal(0, 0.6, (300, 160))
+    y[::3, :-5] = np.nan
+    frame = table(WEEKS, y, 4)
+    forecast = instant(frame, 4).forecast(frame)
+    lower, upper = (forecast[level].to_numpy().reshape(300, 4) for level in ("0.1", "0.9"))
+    assert 0.68 < ((lower <= y[:, -4:]) & (y[:, -4:] <= upper))[::3].mean() < 0.92

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from made_up import drifting, instant, means, table
 
+from tempocast import models
+
 
 @pytest.fixture
 def random():
@@ -92,3 +94,16 @@ def test_an_item_that_sells_only_on_promotion_is_not_taken_for_dead(random):
     y = promotion * random.normal(50, 2, 200)
     found = forecast(pd.date_range("2021", periods=200, freq="W"), y, 4, promotion=1.0 * promotion)
     assert found[0] == pytest.approx([0, 0, 50, 0], abs=8)
+
+
+@pytest.mark.parametrize("last", [0, 40, 2000])
+def test_one_odd_week_does_not_move_a_steady_series(random, last):
+    y = 230 * random.lognormal(0, 0.04, (1, 164))
+    y[:, -9] = last
+    frame = table(pd.date_range("2022-01-02", periods=164, freq="W"), y, 8)
+    assert instant(frame, 8).forecast(frame)["0.5"][2:].between(190, 270).all()
+
+
+def test_the_mean_of_a_slow_mover_is_its_rate_after_training_too(random):
+    frame = table(pd.date_range("2023", periods=744), random.poisson(0.1, (3, 744)).astype(float), 14)
+    assert means(models.train(frame, horizon=14), frame).mean() == pytest.approx(0.1, rel=0.25)
