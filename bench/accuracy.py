@@ -81,7 +81,7 @@ def report(results: pd.DataFrame) -> None:
         "seconds": geometric_mean,
         "total": "mean",
     }
-    sets = cases.drop(BASELINE).groupby(["set", "runner"], sort=False).agg(ways)
+    sets = cases.drop(BASELINE, level="runner").groupby(["set", "runner"], sort=False).agg(ways)
     titles = {
         "sql": "SQL relative to seasonal naive",
         "coverage": "Coverage of the 80% interval",
