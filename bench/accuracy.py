@@ -41,6 +41,7 @@ def run_tempocast(client: httpx.Client, case: suite.Case, runner: str, seed: int
     began = time.perf_counter()
     client.put(f"/v1/datasets/{name}", content=files[0])
     settings = {"architecture": architecture, "quality": quality or "standard", "seed": seed}
+    settings["defaults"] = dict.fromkeys(case.known, "last")  # some sets have blanks in their known columns
     train(client, name, horizon=case.horizon, known=case.known, foundation=foundation or None, **settings)
     training, query = time.perf_counter() - began, {"format": "csv", "origin": "common"}
     for window, file in enumerate(files):

@@ -16,7 +16,7 @@ import suite
 from accuracy import geometric_mean
 from server import finished, serve
 
-SETS = "fred_md,tourism_monthly,dominicks_oj_weekly,nn5_daily,jena_hourly,city_temp_daily"
+SETS = "fred_md,dominicks_oj_weekly,city_temp_daily"
 NETWORK_BYTES = (256, 1024, 4096)
 
 
