@@ -22,6 +22,7 @@ CHECKS = 8
 PATIENCE = 3  # checks in a row that are worse than the best
 TOLERANCE = 0.1  # over the root of the number of windows: what a check may lose to noise
 CONVINCING_GAIN = 0.15  # in validation; what a network learns without any gain is served at half strength
+PRETRAINED_POINTS = 3000  # values, at which tuning counts half: on a few, validation cannot show that it helps
 SYNTHETIC_POINTS = 100_000
 
 OnSteps = Callable[[int], None]  # told how many of the planned steps have just been done or dropped
@@ -113,6 +114,8 @@ class TrainingLoop:
         trainer.steps = kept_steps
         gain = 1 - best / untrained if untrained else CONVINCING_GAIN / 2
         trainer.shrinkage = float(np.interp(gain, [0, CONVINCING_GAIN], [0.5, 1]))
+        if preset.tunes:
+            trainer.shrinkage *= sum(self.points) / (sum(self.points) + PRETRAINED_POINTS)
         return trainer
 
     def use(self, effects: Effects) -> None:
