@@ -88,7 +88,7 @@ def test_every_read_option_and_setting_is_a_flag(run, api, name):
     settings |= {"quality": "fast", "seed": 3, "device": "cpu", "memory_budget": 10**6, "state_budget": 10**5}
     settings |= {"kernel_size": 2, "levels": 2, "channels": 4, "head_width": 8, "dropout": 0.2, "seasons": [2, 3]}
     settings |= {"floor": -1}
-    assert set(settings) == set(ModelSettings.model_fields)
+    assert {*settings, "foundation"} == set(ModelSettings.model_fields)  # test_foundation.py has that flag
     api.post(f"/v1/jobs/{run('train', name, '--no-wait', *as_flags(settings)).strip()}/cancel")
     assert json.loads(run("show", name)).items() >= settings.items()
     run("delete", "dataset", name, "--force", input="n\n", status=1)
