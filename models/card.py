@@ -78,6 +78,12 @@ class ModelCard(BaseModel):
         return self.config
 
     @property
+    def read_columns(self) -> set[str]:
+        """The columns that the network reads. A deviation of zero keeps the others from it."""
+        pairs = zip(self.config.encoded_places, self.moments, strict=True)
+        return {self.config.columns[place].name for place, (_, deviation) in pairs if deviation}
+
+    @property
     def parameters(self) -> int:
         return memory.parameters(self.config)
 

@@ -130,6 +130,11 @@ class ModelConfig(Signature):
         return self.effect_width + sum(map(encoded_width, self.columns))
 
     @property
+    def encoded_places(self) -> list[int]:
+        """For each encoded input, the place of its column."""
+        return [place for place, column in enumerate(self.columns) for _ in range(encoded_width(column))]
+
+    @property
     def known_width(self) -> int:
         return self.effect_width + sum(map(encoded_width, self.known_columns))
 

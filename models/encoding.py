@@ -45,12 +45,16 @@ def moments(series: Sequence[Series], config: ModelConfig, related: Container[st
     """
     found = []
     for place, column in enumerate(config.columns):
-        values = [each[~np.isnan(each)] for each in (one.covariates[:, place] for one in series)]
-        is_used = place < len(config.known) or column.name in related or is_static(values)
-        inputs = encode(np.concatenate(values)[:, None], (column,)).T
+        is_used = place < len(config.known) or column.name in related or is_static(series, place)
+        inputs = encode(np.concatenate(_values(series, place))[:, None], (column,)).T
         found += [(float(x.mean()), float(x.std())) if is_used and len(x) and np.ptp(x) else (0.0, 0.0) for x in inputs]
     return found
 
 
-def is_static(values: Sequence[Floats]) -> bool:
-    return not any(len(each) and np.ptp(each) for each in values)
+def is_static(series: Sequence[Series], place: int) -> bool:
+    """Whether a column is constant within each series."""
+    return not any(len(each) and np.ptp(each) for each in _values(series, place))
+
+
+def _values(series: Sequence[Series], place: int) -> list[Floats]:
+    return [each[~np.isnan(each)] for each in (one.covariates[:, place] for one in series)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tempocast.models import encoding
-from tempocast.models.config import ModelConfig, encoded_width
+from tempocast.models.config import ModelConfig
 from tempocast.models.data import events
 from tempocast.models.data.calendar import DAY
 from tempocast.models.data.series import Floats, Integers, Series
@@ -147,7 +147,7 @@ def _fit_lags(effects: Effects, sample: _Sample, window: int) -> set[str]:
     config, rows = effects.config, effects.coefficients["rows"]
     y, longest = sample.without(effects)[0].y, layout.longest_lag(config)
     target, high_pass = linked(y, config.seasons, window, is_multiplicative=effects.is_multiplicative)
-    owners = [place for place, column in enumerate(config.columns) for _ in range(encoded_width(column))]
+    owners = config.encoded_places
     sources = lags.Sources(encoding.encode(sample.covariates[..., : len(config.columns)], config.columns), high_pass)
     strengths = np.abs(sources.correlations(target, longest)[1]).max(axis=0)
     related = {config.columns[owner].name for owner, each in zip(owners, strengths, strict=True) if each > lags.RELATED}

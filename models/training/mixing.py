@@ -3,10 +3,7 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from tempocast.models.card import ModelCard
-from tempocast.models.config import encoded_width
 from tempocast.models.data.series import Series
 from tempocast.models.encoding import is_static
 from tempocast.models.errors import FoundationError
@@ -61,12 +58,10 @@ def _sample(card: ModelCard, series: Sequence[Series], origins: Sequence[int]) -
 def _columns(card: ModelCard, data: TrainingData) -> tuple[str, ...]:
     """The covariates that vary and have a future, or that showed a link to the target. The known ones come first."""
     config = card.config
-    owners = [column.name for column in config.columns for _ in range(encoded_width(column))]
-    related = {name for name, (_, deviation) in zip(owners, card.moments, strict=True) if deviation}
+    related = card.read_columns
     chosen = [
         column.name
         for place, column in enumerate(config.columns)
-        if (place < config.future_width or column.name in related)
-        and not is_static([each[~np.isnan(each)] for each in (one.covariates[:, place] for one in data.series)])
+        if (place < config.future_width or column.name in related) and not is_static(data.series, place)
     ]
     return tuple(chosen[: sizes.MOST_COLUMNS])

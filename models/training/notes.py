@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tempocast.models.card import ModelCard, Note
-from tempocast.models.config import ModelConfig, encoded_width
+from tempocast.models.config import ModelConfig
 from tempocast.models.data import holidays
 from tempocast.models.effects.apply import Effects
 from tempocast.models.effects.layout import value_widths
@@ -50,8 +50,7 @@ def _on_bounds(config: ModelConfig) -> Iterator[str]:
 
 def _on_columns(card: ModelCard, effects: Effects, data: TrainingData) -> Iterator[str]:
     config, rows = card.config, effects.coefficients["rows"]
-    owners = [column.name for column in config.columns for _ in range(encoded_width(column))]
-    is_read = {name for name, (_, deviation) in zip(owners, card.moments, strict=True) if deviation}
+    is_read = card.read_columns
     values = np.split(rows["values"], np.cumsum(value_widths(config)), axis=1)
     lagged = set(rows["lag_sources"]["column"][rows["lags"] != 0].tolist())
     how = "multiply" if effects.is_multiplicative else "add to"
@@ -62,7 +61,7 @@ def _on_columns(card: ModelCard, effects: Effects, data: TrainingData) -> Iterat
             text = f"These known columns have fitted effects, which {how} the forecast"
         elif place in lagged:
             continue
-        elif is_static([each[~np.isnan(each)] for each in (one.covariates[:, place] for one in data.series)]):
+        elif is_static(data.series, place):
             unvaried = "These columns never varied beside the target, so they have no effect"
             text = "These columns are taken as attributes of their series" if column.name in is_read else unvaried
         elif is_known:
